@@ -461,6 +461,10 @@ spec:
                       maxLength: 1024
                       type: string
                       description: The system's own identifier of the one resource, where the change is bound to it.
+                    precaution:
+                      type: boolean
+                      description: 'For Expire: no read shows anything left to undo, but a session may be open or the id spelled
+                        otherwise.'
                   required:
                   - operation
                   - type
@@ -661,6 +665,18 @@ spec:
                     maxItems: 64
                     type: array
                     x-kubernetes-list-type: atomic
+                  results:
+                    additionalProperties:
+                      type: string
+                    description: 'What the runner said of the changes: for Made, Found, NotMade and InUse, their positions.
+                      Others are unknown.'
+                    type: object
+                  uids:
+                    additionalProperties:
+                      type: string
+                    description: 'By position: the system''s own identifiers of what the runner made, as far as its report
+                      had room.'
+                    type: object
                 required:
                 - startedAt
                 type: object

@@ -43,6 +43,12 @@ Phase = Literal[
     "Denied",
     "Superseded",
 ]
+Result = Literal["Made", "Found", "NotMade", "InUse", "Unknown"]
+"""What a runner says of one change.
+
+Made: it wrote. Found: the system was so already, or the resource to create stood there, and it wrote nothing.
+NotMade: nothing was sent, or the system refused. InUse: it is undone, but an open session can still use it.
+"""
 ENDED: frozenset[Phase] = frozenset({"Verified", "Unconverged", "NotStarted", "Denied", "Superseded"})
 
 
@@ -82,6 +88,8 @@ class ChangeGroup(Model):
     """The entry's own justification."""
     uid: Text | None = None
     """The system's own identifier of the one resource, where the change is bound to it."""
+    precaution: bool | None = None
+    """For Expire: no read shows anything left to undo, but a session may be open or the id spelled otherwise."""
 
 
 class FrozenPolicy(Model):
@@ -171,6 +179,10 @@ class Execution(Model):
     """The runner reported that the system answered every request that it sent."""
     operations: Annotated[list[Text], Field(max_length=64)] = []
     """Operations that the runner left running in the system."""
+    results: dict[str, str] = {}
+    """What the runner said of the changes: for Made, Found, NotMade and InUse, their positions. Others are unknown."""
+    uids: dict[str, str] = {}
+    """By position: the system's own identifiers of what the runner made, as far as its report had room."""
 
 
 class ProposalStatus(Status):

@@ -26,6 +26,7 @@ class Change:
     depends_on: tuple[str, ...] = ()
     justification: str | None = None
     uid: str | None = None
+    precaution: bool = False
     seed: str = field(default="", compare=False)
 
     @property
@@ -49,6 +50,7 @@ def expand(groups: Iterable[ChangeGroup]) -> Iterator[tuple[Key, Change]]:
             depends_on=tuple(each.depends_on),
             justification=each.justification,
             uid=each.uid,
+            precaution=bool(each.precaution),
             seed=each.key,
         )
         for identity in combinations(each.id, each.for_each):
@@ -86,6 +88,7 @@ def _body(change: Change, seed: str) -> Json:
         "dependsOn": list(change.depends_on),
         "justification": change.justification,
         "uid": change.uid,
+        "precaution": change.precaution,
     }
     return {name: values.stored(value) for name, value in body.items() if value}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from affidavit.api.base import Model
-from affidavit.api.proposal import ProposalSpec
+from affidavit.api.proposal import ProposalSpec, Result
 from affidavit.contract import values
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key
@@ -55,6 +55,12 @@ class Report(Model):
     """The system answered every request, so nothing is in flight but `operations`."""
     operations: list[str] = []
     """Operations that go on in the system. Sources find them in the hold."""
+    results: dict[str, Result] = {}
+    """What came of each change, by its `key`. One that is left out may have been made, so its undo is owed."""
+    packed_results: dict[Result, str] = {}
+    """The same, as Affidavit's own runner writes it: positions in the Proposal's changes, such as "0-2,7"."""
+    uids: dict[int, str] = {}
+    """By such a position: the system's own identifier of what was made, in case it is renamed before the next read."""
 
 
 def script_digest(files: Mapping[str, str]) -> str:
@@ -80,6 +86,16 @@ class Outcome(NamedTuple):
     """A request was sent, and no answer came."""
     operation: str | None = None
     """An operation that goes on in the system, for the reader to ask about."""
+    said: Result | None = None
+    """The result, where it does not follow from the above: Found, InUse, or Unknown for a change that half failed."""
+    uid: str | None = None
+    """The uid that a source would report for what was made. Only for a type that does not respell."""
+
+    @property
+    def result(self) -> Result:
+        if self.said:
+            return self.said
+        return "Unknown" if self.uncertain or self.operation else "NotMade" if self.error else "Made"
 
 
 Applier = Callable[[Work, Iterable[Mapping[Key, Change]]], Iterable[Outcome]]
@@ -88,4 +104,11 @@ Applier = Callable[[Work, Iterable[Mapping[Key, Change]]], Iterable[Outcome]]
 It yields one Outcome for each change of a wave before it takes the next wave, which leaves out whatever depends on a
 failed change. It checks each value before, counts a change that is already made as done, and goes on past one that
 fails. It never repeats a request whose outcome it does not know. An exception fails all that is left.
+
+In an Expire it also ends the sessions that could still use the resource, even if it finds the change made. Where that
+fails, the result is InUse, with an error that names them. For a `precaution`, a type that may respell sends its request
+although it does not find the resource: the result is Made if the system takes it, and Found if it has no such thing.
 """
+
+Checker = Callable[[Work], None]
+"""Changes nothing, and raises with the cause if these credentials could not undo the Proposal's changes now."""

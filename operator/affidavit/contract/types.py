@@ -40,6 +40,12 @@ class ResourceType:
     binds_uid = True
     """An update or delete names the uid that was observed. That keeps like changes from being stored as one."""
 
+    may_respell = True
+    """The system may keep what it is asked to create under another spelling of the id, such as Bob for bob."""
+
+    ends_sessions = False
+    """An open session can go on using what was revoked. So a term ends only once its runner has ended those."""
+
     implied: Json = {}
     """Fields that every claim on a present resource wants without saying so."""
 
@@ -87,6 +93,10 @@ class ResourceType:
     def also_granted_by(self, identity: Mapping[str, str]) -> Iterable[Key]:
         """Other resources that would give the same access as this one."""
         return ()
+
+    def outlasts_term(self, identity: Mapping[str, str]) -> str | None:
+        """What stays usable after this resource is taken back, and the driver cannot end. Users are shown it."""
+        return None
 
     def comparable(self, field: str, value: Any) -> object:
         """A form in which equal values are equal. Raises ValueError for a value that the field cannot have."""
