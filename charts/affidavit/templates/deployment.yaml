@@ -59,6 +59,9 @@ spec:
             {{- end }}
             - --keep-proposals={{ int .Values.retention.proposals }}
             - --keep-proposals-for={{ .Values.retention.age }}
+            {{- if or .Values.restorers.users .Values.restorers.groups }}
+            - --restoring
+            {{- end }}
             {{- with .Values.extraArgs }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

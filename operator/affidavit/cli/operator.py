@@ -36,6 +36,7 @@ from affidavit.cli.terminal import Failure
 )
 @click.option("--keep-proposals", type=click.IntRange(0), default=100, help="Ended Proposals to keep for each system.")
 @click.option("--keep-proposals-for", type=parse_duration, default="168h", metavar="DURATION", show_default=True)
+@click.option("--restoring", is_flag=True, help="A backup is being restored. The chart sets it with `restorers`.")
 @click.option("--kubeconfig", help="By default $KUBECONFIG, ~/.kube/config, or the pod's ServiceAccount.")
 @click.option("--context", help="The kubeconfig's context.")
 @click.option("--as", "user", help="Act as this user, such as the chart's ServiceAccount, which the guards trust.")
@@ -56,6 +57,7 @@ def command(
     webhook_reasons: tuple[str, ...],
     keep_proposals: int,
     keep_proposals_for: float,
+    restoring: bool,
     kubeconfig: str | None,
     context: str | None,
     user: str | None,
@@ -82,7 +84,7 @@ def command(
     logs.configure(log_level, log_format)
     images = Images(image, image_pull_policy, pull_secrets)
     options = Options(
-        settings=Settings(types_of, images, max_mode, keep_proposals, keep_proposals_for),
+        settings=Settings(types_of, images, max_mode, keep_proposals, keep_proposals_for, restoring),
         identity=os.environ.get("POD_NAME") or f"{socket.gethostname()}-{os.getpid()}",
         lease_namespace=lease_namespace or access.namespace,
         lease_name=lease_name,

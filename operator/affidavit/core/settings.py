@@ -17,3 +17,5 @@ class Settings:
     max_mode: Mode = "Auto"
     keep_proposals: int = 100
     keep_proposals_for: float = 7 * 24 * 3600
+    restoring: bool = False
+    """The chart lists `restorers`, so records may still be coming back from a backup."""
