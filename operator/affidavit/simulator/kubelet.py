@@ -121,5 +121,5 @@ class Kubelet:
 
     def _exited(self, sandbox: _Sandbox, code: int, report: Report | None) -> None:
         ended = sandbox.state["running"] | {"exitCode": code, "reason": "Error" if code else "Completed"}
-        sandbox.state = {"terminated": ended | ({"message": report.model_dump_json()} if report else {})}
+        sandbox.state = {"terminated": ended | ({"message": report.model_dump_json(by_alias=True)} if report else {})}
         self._timeline.after(10 * _DELAY, self._sync, sandbox)

@@ -1,12 +1,14 @@
 """The outside system. Its own log, never the operator's status, is what the promises are judged by."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from affidavit.api.base import Json
 from affidavit.contract.changes import Change
-from affidavit.contract.identity import Key
+from affidavit.contract.identity import Key, id_of, key_of, type_of
 from affidavit.simulator.timeline import Timeline
 
 OUTSIDER = "outsider"
@@ -30,10 +32,26 @@ class Entry(NamedTuple):
     actor: str
     """The UID of a Proposal, or OUTSIDER."""
     key: Key
+    """As the system spells it."""
     change: Change
     before: Things
     after: Things
     error: str | None = None
+
+
+@dataclass(eq=False)
+class Session:
+    """It can use a thing as it was when the session began, whatever has become of the thing since."""
+
+    key: Key
+    thing: Thing
+    opened: float
+    ended: float = math.inf
+    ended_by: str | None = None
+
+    @property
+    def open(self) -> bool:
+        return self.ended_by is None
 
 
 class Outside:
@@ -48,11 +66,46 @@ class Outside:
         """By actor: the requests that were received and have not taken effect yet."""
         self.refuses: dict[Key, str] = {}
         """The error with which every change to a resource fails."""
+        self.respells = False
+        """It keeps a new `bob` as `Bob`, and ignores case when it matches a request."""
+        self.sessions: list[Session] = []
+        self.sessions_survive = False
+        """While set, a runner lacks the right to end sessions."""
         self.watchers: list[Callable[[Entry], None]] = []
 
     def fields(self, key: Key) -> Json | None:
         """None if the resource is absent."""
         return self.things[key][0].fields if key in self.things else None
+
+    def spelled(self, key: Key) -> Key:
+        """The resource that a request for this id reaches, or would create."""
+        if not self.respells or key in self.things:
+            return key
+        usual = key_of(type_of(key), {name: value.capitalize() for name, value in id_of(key).items()})
+        return next((each for each in self.things if each.lower() == key.lower()), usual)
+
+    def usable(self, key: Key) -> bool:
+        """The resource exists in some spelling, or a session still has it."""
+        return self.spelled(key) in self.things or any(each.open for each in self.sessions_of(key))
+
+    def open_session(self, key: Key) -> Session:
+        key = self.spelled(key)
+        self.sessions.append(Session(key, self.things[key][0], self.timeline.now))
+        return self.sessions[-1]
+
+    def sessions_of(self, key: Key) -> list[Session]:
+        """Those that use whatever has had this id."""
+        uids = {thing.uid for entry in self.log if entry.key.lower() == key.lower() for thing in entry.after}
+        return [each for each in self.sessions if each.thing.uid in uids]
+
+    def outliving(self, key: Key) -> list[Session]:
+        """The open sessions that have something of this resource which a new session would not get."""
+        now = {thing.uid: thing.fields for things in self.things.values() for thing in things}
+        return [each for each in self.sessions_of(key) if each.open and now.get(each.thing.uid) != each.thing.fields]
+
+    def end_session(self, session: Session, actor: str = OUTSIDER) -> None:
+        if session.open:
+            session.ended, session.ended_by = self.timeline.now, actor
 
     def as_of(self, moment: float) -> dict[Key, Things]:
         things = dict(self.things)
@@ -64,7 +117,7 @@ class Outside:
 
     def put(self, key: Key, **fields: object) -> None:
         """An outsider creates the resource, or sets some of its fields."""
-        self.apply(OUTSIDER, key, Change("Update" if key in self.things else "Create", after=fields))
+        self.apply(OUTSIDER, key, Change("Update" if self.spelled(key) in self.things else "Create", after=fields))
 
     def remove(self, key: Key, uid: str | None = None) -> None:
         self.apply(OUTSIDER, key, Change("Delete", uid=uid))
@@ -76,8 +129,9 @@ class Outside:
 
     def apply(self, actor: str, key: Key, change: Change, *, idempotent: bool = True) -> str | None:
         """Returns the error, if any. Where the system is not idempotent, each create makes another thing."""
-        before = after = self.things.get(key, ())
         error = self.refuses.get(key) if actor != OUTSIDER else None
+        key = self.spelled(key)
+        before = after = self.things.get(key, ())
         meant = [each for each in before if change.uid in (None, each.uid)]
         if error:
             pass

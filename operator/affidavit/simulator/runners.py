@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from affidavit.api import names
 from affidavit.api.base import Json
+from affidavit.api.proposal import Result
+from affidavit.api.record import pack_positions
 from affidavit.api.times import parse_time
 from affidavit.contract.changes import expand, ordered
 from affidavit.contract.identity import Key, show, type_of
@@ -40,7 +42,9 @@ class Runner:
         self._applied = self._skipped = 0
         self._errors: list[str] = []
         self._unmade: set[str | None] = set()
-        self._answered = True
+        self._answered = self._tells_results = True
+        self._results: dict[Key, Result] = {}
+        self._uids: dict[Key, str] = {}
 
     def start(self, pod: Json) -> None:
         stamps = pod["metadata"].get("annotations", {})
@@ -49,7 +53,7 @@ class Runner:
             return
         self.admitted = True
         if self._chance.strikes("runner-does-nothing"):
-            self._applied, self._left = len(self._left), []
+            self._applied, self._left, self._tells_results = len(self._left), [], False
         self._go_on()
 
     def stop(self, cause: str) -> None:
@@ -77,40 +81,77 @@ class Runner:
             self._go_on()
 
     def _request(self, key: Key) -> None:
-        change, error = self._changes[key], None
+        change = self._changes[key]
         if not self._unmade.isdisjoint(change.depends_on):
             self._skipped += 1
             self._unmade.add(change.entry)
-        elif self._chance.strikes("runner-lingers"):
-            # Like a statement that waits on a lock: it lands although its client has given up.
-            self._outside.working[self.frozen.execution] += 1
-            self._outside.timeline.after(self._chance.span(2, LONGEST_LINGER), self._land_late, key)
-            self._answered, error = False, "no answer came"
-        elif self._chance.strikes("change-refused"):
-            error = "the system refused it"
-        elif (error := self._land(key)) is None:
-            self._applied += 1
+            return
+        result, error = self._attempt(key)
+        if result in ("Made", "Found") and not self._end_sessions(key):
+            result, error = "InUse", "a session that can still use it could not be ended"
+        self._results[key] = result
         if error:
             self._errors.append(f"{show(key)}: {error}")
             self._unmade.add(change.entry)
+        else:
+            self._applied += 1
 
-    def _land(self, key: Key) -> str | None:
-        idempotent = self._types[type_of(key)].idempotent
-        return self._outside.apply(self.frozen.execution, key, self._changes[key], idempotent=idempotent)
+    def _attempt(self, key: Key) -> tuple[Result, str | None]:
+        if self._chance.strikes("runner-lingers"):
+            # Like a statement that waits on a lock: it lands although its client has given up.
+            self._outside.working[self.frozen.execution] += 1
+            self._outside.timeline.after(self._chance.span(2, LONGEST_LINGER), self._land_late, key)
+            self._answered = False
+            return "Unknown", "no answer came"
+        if self._chance.strikes("change-refused"):
+            return "NotMade", "the system refused it"
+        return self._land(key)
+
+    def _land(self, key: Key) -> tuple[Result, str | None]:
+        outside, change, kind = self._outside, self._changes[key], self._types[type_of(key)]
+        # The check before a request goes by a list, in which another spelling is another resource.
+        unlisted = key not in outside.things and outside.spelled(key) in outside.things
+        if unlisted and change.operation != "Create" and not (change.precaution and kind.may_respell):
+            return ("Found", None) if change.operation == "Delete" else ("NotMade", "it does not exist")
+        if error := outside.apply(self.frozen.execution, key, change, idempotent=kind.idempotent):
+            return "NotMade", error
+        entry = outside.log[-1]
+        if entry.after == entry.before and not unlisted:
+            return "Found", None
+        if change.operation == "Create" and not kind.may_respell:
+            self._uids[key] = entry.after[-1].uid
+        return "Made", None
 
     def _land_late(self, key: Key) -> None:
         self._outside.working[self.frozen.execution] -= 1
         self._land(key)
 
+    def _end_sessions(self, key: Key) -> bool:
+        """False if one goes on."""
+        ends = self.frozen.spec.action == "Expire" and self._types[type_of(key)].ends_sessions
+        sessions = self._outside.outliving(key) if ends else []
+        if sessions and (self._outside.sessions_survive or self._chance.strikes("sessions-survive")):
+            return False
+        for session in sessions:
+            self._outside.end_session(session, self.frozen.execution)
+        return True
+
     def _report(self) -> None:
-        failed = len(self._changes) - self._applied - self._skipped
         report = Report(
             applied=self._applied,
-            failed=failed,
+            failed=len(self._changes) - self._applied - self._skipped,
             skipped=self._skipped,
             errors=self._errors[:8],
             answered=self._answered,
         )
+        if self._tells_results and not self._chance.strikes("report-without-results"):
+            positions: dict[Result, list[int]] = {}
+            for position, key in enumerate(self._changes):
+                if (result := self._results.get(key, "NotMade")) != "Unknown":
+                    positions.setdefault(result, []).append(position)
+            packed = {result: pack_positions(each) for result, each in positions.items()}
+            uids = {position: self._uids[key] for position, key in enumerate(self._changes) if key in self._uids}
+            report = report.model_copy(update={"packed_results": packed, "uids": uids})
         self._exit(1 if self._errors else 0, report)
 
     def _exit(self, code: int, report: Report | None) -> None:

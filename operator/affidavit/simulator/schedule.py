@@ -10,8 +10,6 @@ from functools import partial
 from itertools import chain
 
 from affidavit.api.base import Json
-from affidavit.api.system import SystemSpec
-from affidavit.contract.types import Types, declared
 from affidavit.simulator import convergence, grants, manifests, promises
 from affidavit.simulator.chance import Fault
 from affidavit.simulator.history import History
@@ -22,6 +20,7 @@ from affidavit.simulator.promises import Violation
 from affidavit.simulator.runners import LONGEST_LINGER
 from affidavit.simulator.server import Write
 from affidavit.simulator.simulation import Restless, Simulation
+from affidavit.simulator.types import types_with
 
 _RATES: dict[Fault, float] = {
     "crash-before-write": 0.04,
@@ -41,6 +40,7 @@ _RATES: dict[Fault, float] = {
     "runner-lingers": 0.4,
     "runner-slow": 0.25,
     "runner-does-nothing": 0.3,
+    "report-without-results": 0.7,
     "change-refused": 0.3,
     "pod-stuck": 0.3,
     "second-pod": 0.5,
@@ -61,15 +61,7 @@ class Broken(Exception):
 def _deployment(seed: int) -> Json:
     settings: Json = {"keep_proposals": 1} if seed % 7 == 0 else {}
     settings |= {"max_mode": "Approve"} if seed % 19 == 0 else {}
-    return settings | ({"types_of": _by_identity_alone} if seed % 3 == 0 else {})
-
-
-def _by_identity_alone(spec: SystemSpec) -> Types:
-    """Like PostgreSQL's types, whose changes do not name the uid that was read."""
-    types = declared(spec.types)
-    for kind in types.values():
-        kind.binds_uid = False
-    return types
+    return settings | ({"types_of": types_with(binds_uid=False)} if seed % 3 == 0 else {})
 
 
 class Schedule:

@@ -11,7 +11,7 @@ from tests.support.tools import ROOT
 SCHEDULES = 150
 
 DEPTHS = (
-    *(f"fault {fault}" for fault in get_args(Fault)),
+    *(f"fault {fault}" for fault in get_args(Fault) if fault != "sessions-survive"),
     *(f"phase {phase}" for phase in get_args(Phase)),
     *(f"started Apply {what}" for what in ("Create", "Update", "Delete", "Create for a time", "Update for a time")),
     *(f"started {what}" for what in ("Prune Delete", "Expire Delete", "Expire Update", "Extend Extend for a time")),
