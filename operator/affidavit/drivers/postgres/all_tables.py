@@ -53,15 +53,17 @@ def _change(tx: Transaction, present: dict[Key, list[tuple[Carrier, Item]]], key
         return None
     member = tx.existing(identity["role"])
     if change.operation == "Delete":
+        tx.written[key] = None
         shortfalls = [_leave(tx, carrier, member) for carrier, _ in held]
         return next(filter(None, shortfalls), None)
     schema, privilege = identity["schema"], acl.keyword(identity["privilege"])
     creators = {oid for (oid,) in tx.connection.execute(_CREATORS, [schema])}
     if not creators:
         raise Refused(f"there is no schema {brief(schema)}")
-    return _fill(
-        tx, held[0][0].oid if held else _new_carrier(tx, member, privilege), schema, privilege, creators - {member}
-    )
+    carrier = held[0][0].oid if held else _new_carrier(tx, member, privilege)
+    ((schema_oid,),) = tx.connection.execute("SELECT oid FROM pg_namespace WHERE nspname = $1::name", [schema])
+    tx.written[key] = carriers.uid(tx.database_oid, schema_oid, member, privilege)
+    return _fill(tx, carrier, schema, privilege, creators - {member})
 
 
 def _leave(tx: Transaction, carrier: Carrier, member: int) -> str | None:

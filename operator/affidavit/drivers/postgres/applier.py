@@ -2,19 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from functools import partial
 
 import psycopg
 
+from affidavit.api.proposal import Result
 from affidavit.contract.changes import Change, expand
-from affidavit.contract.identity import Key, id_of, type_of
+from affidavit.contract.identity import Key, id_of, show, type_of
 from affidavit.contract.running import Outcome, Work
 from affidavit.contract.values import brief
-from affidavit.drivers.postgres import all_tables, carriers, catalog, grants, memberships, retiring, roles
+from affidavit.drivers.postgres import all_tables, carriers, catalog, grants, memberships, readiness, retiring, roles
 from affidavit.drivers.postgres.server import BLOCKED, cause
 from affidavit.drivers.postgres.session import OBJECTS_PER_TRANSACTION, Changes, Errors, Session, Transaction, Uncertain
 from affidavit.drivers.precheck import Refused
 
 _ORDER = ("role", "membership", carriers.TYPE, *catalog.KINDS)
+_DATABASES = "SELECT datname FROM pg_database"
 _WRITING = "EXISTS (SELECT FROM pg_locks l WHERE l.pid = a.pid AND l.locktype = 'transactionid')"
 
 
@@ -31,7 +34,31 @@ def apply(work: Work, waves: Iterable[Changes]) -> Iterator[Outcome]:
                     failed = _apply(session, batch, wave)
                 except (psycopg.Error, Refused, Uncertain) as error:
                     failed, uncertain = dict.fromkeys(batch, cause(error)), isinstance(error, Uncertain)
-                yield from (Outcome(key, failed.get(key), uncertain) for key in batch)
+                yield from (_outcome(session, key, failed.get(key), uncertain) for key in batch)
+
+
+def check(work: Work) -> None:
+    with closing(Session(work)) as session:
+        try:
+            rows = session.run(session.home, lambda tx: tx.connection.execute(_DATABASES).fetchall())
+            for batch in _batches(dict(expand(work.frozen.spec.changes))):
+                database = id_of(next(iter(batch))).get("database", session.home)
+                if (database,) in rows:
+                    for key, why in session.run(database, partial(readiness.obstacles, changes=batch)).items():
+                        raise Refused(f"{show(key)}: {why}")
+        except psycopg.Error as error:
+            raise Refused(cause(error)) from None
+
+
+def _outcome(session: Session, key: Key, error: str | None, uncertain: bool) -> Outcome:
+    said: Result
+    if key in session.unanswered:
+        said = "Unknown"
+    elif key in session.written:
+        said = "Unknown" if error else "Made"
+    else:
+        said = "Found" if key in session.found else "NotMade"
+    return Outcome(key, error, uncertain, said=said, uid=session.written.get(key))
 
 
 def _ending_roles(work: Work) -> list[tuple[Key, Change]]:

@@ -48,8 +48,12 @@ class Carrier(NamedTuple):
 
     def item(self, database: str, database_oid: int, member: int, names: Mapping[int, str]) -> Item:
         identity = {"database": database, "schema": self.schema, "role": names[member], "privilege": self.privilege}
-        uid = catalog.grant_uid(database_oid, f"a{self.schema_oid}", member, self.privilege)
-        return Item(key_of(TYPE, identity), uid, {"complete": self.complete})
+        own = uid(database_oid, self.schema_oid, member, self.privilege)
+        return Item(key_of(TYPE, identity), own, {"complete": self.complete})
+
+
+def uid(database: int, schema: int, member: int, privilege: str) -> str:
+    return catalog.grant_uid(database, f"a{schema}", member, privilege)
 
 
 def carriers(connection: Connection, version: int, names: Mapping[int, str]) -> Iterator[Carrier]:

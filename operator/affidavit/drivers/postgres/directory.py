@@ -33,7 +33,7 @@ def roles(connection: Connection, names: Mapping[int, str]) -> dict[int, Item]:
         if values not in shared:
             shared[values] = dict(zip(_ROLE_FIELDS, values, strict=True))
         if oid in names:
-            found[oid] = Item(role_key(names[oid]), f"r{oid}", shared[values])
+            found[oid] = Item(role_key(names[oid]), role_uid(oid), shared[values])
     return found
 
 
@@ -53,4 +53,12 @@ def memberships(connection: Connection, version: int, group: int | None = None) 
 
 def membership_item(member: int, group: int, grantors: Mapping[int, bool], names: Mapping[int, str]) -> Item:
     key = key_of("membership", {"role": names[member], "memberOf": names[group]})
-    return Item(key, f"m{group}.{member}", _ADMIN[any(grantors.values())])
+    return Item(key, membership_uid(member, group), _ADMIN[any(grantors.values())])
+
+
+def role_uid(role: int) -> str:
+    return f"r{role}"
+
+
+def membership_uid(member: int, group: int) -> str:
+    return f"m{group}.{member}"

@@ -35,7 +35,12 @@ def apply(tx: Transaction, changes: Changes, wave: Changes) -> Errors:
         if stranded := _stranded(tx, kind, objects, columns, edit, wave):
             failed[key] = f"the role passed it on, and revoking it would also take {show(stranded)}"
             del edits[edit]
+    before = dict(objects)
     unmade = onward.make(tx, kind, objects, edits, columns)
+    for edit, key in edits.items():
+        held, now = (edit.grantee, edit.privilege), objects[edit.names]
+        if edit not in unmade or now.acl.get(held) != before[edit.names].acl.get(held):
+            tx.written[key] = catalog.grant_uid(tx.database_oid, now.uid, *held) if held in now.acl else None
     return failed | {edits[edit]: why for edit, why in unmade.items()}
 
 

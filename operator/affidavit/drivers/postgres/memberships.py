@@ -35,6 +35,7 @@ def _change(tx: Transaction, wave: Changes, leavers: dict[Key, set[int]], key: K
     found = directory.membership_item(member, group, grantors, tx.names) if grantors else None
     if not tx.is_needed(key, change, found):
         return None
+    tx.written[key] = None if change.operation == "Delete" else directory.membership_uid(member, group)
     admin = comparable("Boolean", change.after.get("adminOption", False))
     if change.operation == "Create" or admin:
         roles = f"{tx.role(tx.existing(identity['memberOf']))} TO {tx.role(tx.existing(identity['role']))}"

@@ -72,6 +72,7 @@ def _disable(tx: Transaction, key: Key, change: Change) -> int | None:
                 tx.end_sessions([role])
         with tx.step():
             tx.connection.execute(f"ALTER ROLE {tx.role(role)} NOLOGIN")
+        tx.written[key] = None
     return role
 
 

@@ -43,10 +43,12 @@ def _change(tx: Transaction, roles: dict[int, Item], key: Key, change: Change) -
     options = " ".join(_option(field, value) for field, value in wanted.items())
     if found is None:
         role = tx.create_role(name, options)
+        tx.written[key] = directory.role_uid(role)
         if "passwordSecret" in change.after:
             _set_password(tx, role, _password(tx, str(change.after["passwordSecret"])))
         return None
     tx.connection.execute(f"ALTER ROLE {tx.role(tx.oids[name])} {options}")
+    tx.written[key] = found.uid
     return None
 
 

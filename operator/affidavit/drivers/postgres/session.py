@@ -42,7 +42,7 @@ class WrongServer(Exception):
 
 
 class Transaction:
-    def __init__(self, connection: Connection, reached: Reached, work: Work, config: Config) -> None:
+    def __init__(self, connection: Connection, reached: Reached, work: Work, config: Config, found: set[Key]) -> None:
         self.connection = connection
         self.reached = reached
         self.work = work
@@ -51,6 +51,9 @@ class Transaction:
         self.room = OBJECTS_PER_TRANSACTION
         self.unfinished = False
         """Set where there was no room for more: the same body is then run again, in a new transaction."""
+        self.found = found
+        self.written: dict[Key, str | None] = {}
+        """The changes for which something was written, each with the uid of what is there afterwards."""
         self.names = catalog.role_names(connection)
         self.oids = {name: oid for oid, name in self.names.items()}
 
@@ -93,7 +96,9 @@ class Transaction:
     def create_role(self, name: str, options: str = "") -> int:
         real = PUBLIC if name == ROLE_NAMED_PUBLIC else name
         self.connection.execute(f"CREATE ROLE {quoted(real)} {options}")
-        ((oid,),) = self.connection.execute("SELECT oid FROM pg_roles WHERE rolname = $1::name", [real])
+        ((oid, kept),) = self.connection.execute("SELECT oid, rolname FROM pg_roles WHERE rolname = $1::name", [real])
+        if kept != real:
+            raise Refused(f"in the server's encoding the name is too long, and would be cut to {brief(kept)}")
         self.names[oid], self.oids[name] = name, oid
         return int(oid)
 
@@ -116,18 +121,27 @@ class Transaction:
         if self.expiring and change.operation == "Delete":
             # Otherwise its holder could keep a resource past its term by changing it.
             change = replace(change, before={})
-        return outstanding(self.work.types[type_of(key)], change, item)
+        if item and change.operation == "Create":
+            self.found.add(key)
+        if needed := outstanding(self.work.types[type_of(key)], change, item):
+            self.found.discard(key)
+        else:
+            self.found.add(key)
+        return needed
 
     @contextmanager
     def step(self) -> Iterator[None]:
         """Whatever fails inside is undone alone, and raises Refused."""
         self.connection.execute("SAVEPOINT step")
+        written = len(self.written)
         try:
             yield
         except (psycopg.Error, Refused) as error:
             if self.connection.broken or _collided(error):
                 raise
             self.connection.execute("ROLLBACK TO step; RELEASE step")
+            while len(self.written) > written:
+                self.written.popitem()
             raise Refused(cause(error)) from error
         self.connection.execute("RELEASE step")
 
@@ -155,6 +169,11 @@ class Session:
         self.config = Config.parse(runner.config)
         self.expiring = work.frozen.spec.action == "Expire"
         self._server = Server(work.credentials, work.credentials_dir, "runner", parse_duration(runner.timeout))
+        self.found: set[Key] = set()
+        """The changes that were made already, and the resources to create that stood there."""
+        self.written: dict[Key, str | None] = {}
+        """As Transaction.written, once committed."""
+        self.unanswered: set[Key] = set()
         self._stack = ExitStack()
         self._open: tuple[str, Connection] | None = None
 
@@ -194,7 +213,9 @@ class Session:
             try:
                 connection.execute("COMMIT")
             except psycopg.OperationalError as error:
+                self.unanswered |= tx.written.keys()
                 raise Uncertain(f"no answer came to COMMIT: {cause(error)}") from error
+            self.written |= tx.written
             if not tx.unfinished:
                 return result
 
@@ -224,7 +245,7 @@ class Session:
         # One locked table must not keep all the other terms from ending.
         patience = f"'{_PATIENCE}'" if self.expiring else "DEFAULT"
         connection.execute(f"RELEASE turn; SET LOCAL lock_timeout = {patience}")
-        return Transaction(connection, reached, self.work, self.config)
+        return Transaction(connection, reached, self.work, self.config, self.found)
 
 
 def _collided(error: Exception) -> bool:

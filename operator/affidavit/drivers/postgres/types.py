@@ -64,6 +64,8 @@ class _Type(ResourceType):
     """Spells each id key through the method or function that `_spellers` gives for it."""
 
     binds_uid = False
+    may_respell = False
+    ends_sessions = True
 
     def __init__(self, config: Config, name: str, id_keys: Iterable[str], *fields: FieldSpec) -> None:
         super().__init__(TypeSpec(name=name, id_keys=list(id_keys), idempotent=True, fields=list(fields)))
