@@ -73,8 +73,9 @@ class Namespace:
         return made
 
     def remove(self) -> None:
-        """Starts the namespace's deletion."""
+        """Starts the namespace's deletion, whatever terms are open in it."""
         if (found := self.find("Namespace", self.name)) and "deletionTimestamp" not in found["metadata"]:
+            self.annotate("Namespace", self.name, {"affidavit.dev/abandon-terms": "true"})
             self.delete("Namespace", self.name)
 
     def as_user(self, user: str, groups: Sequence[str] = (), extra: Mapping[str, str] | None = None) -> Self:
