@@ -57,10 +57,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch, delete]
-  # A runner's frozen input, and the scripts that a Proposal freezes.
+  # A runner's frozen input, and the scripts that a Proposal freezes. The inputs guard lets it delete only its own.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, create]
+    verbs: [get, create, delete]
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch, create, patch, delete]
