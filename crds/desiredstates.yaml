@@ -246,6 +246,13 @@ spec:
                 type: integer
                 format: int64
                 description: How many lack evidence.
+              grantedAt:
+                format: date-time
+                maxLength: 40
+                pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
+                description: When its first term began. A `duration` that has run out stays so, even if the Proposals are
+                  deleted.
               expiresAt:
                 format: date-time
                 maxLength: 40

@@ -89,6 +89,8 @@ class DesiredStatus(Status):
     """How many are known to differ."""
     unknown: int | None = None
     """How many lack evidence."""
+    granted_at: Time | None = None
+    """When its first term began. A `duration` that has run out stays so, even if the Proposals are deleted."""
     expires_at: Time | None = None
     """When the last of its open terms ends."""
     proposals: Annotated[list[Name], Field(max_length=16), SET] = []

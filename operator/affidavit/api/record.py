@@ -5,18 +5,32 @@ Changes are referred to by their position in the expanded `spec.changes`.
 """
 
 import base64
+import hashlib
 import json
 import zlib
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, TypeAdapter
 
 from affidavit.api.base import Model
+from affidavit.api.desired import MAX_RESOURCES
 from affidavit.api.proposal import Phase
 
-# All annotations of an object share 256 KiB. Past this size the uids are left out, and terms go by identity alone.
+# All annotations of an object share 256 KiB. These bounds keep the record of 20,000 changes within that.
 _MAX_PACKED_UIDS = 96 * 1024
+_MAX_PACKED_IDS = 24 * 1024
+_MAX_PLAIN_POSITIONS = 4 * 1024
+
+_MAX_INFLATED = 32 * 1024 * 1024
+
+_TEXTS = TypeAdapter(list[str | None], config=ConfigDict(defer_build=True))
+_BITMAP = "~"
+_HASH_LENGTH = 8
+_NO_HASH = "-" * _HASH_LENGTH
+
+
+EarlyReason = Literal["Deleted", "Dropped", "Shortened"]
 
 
 class Read(Model):
@@ -24,10 +38,23 @@ class Read(Model):
     read_at: str
 
 
+class EarlyEnd(Model):
+    positions: str
+    at: str
+    reason: EarlyReason
+    """What happened to the DesiredState, to the entry, or to the expiry."""
+    by: str | None = None
+    """Who wrote the DesiredState that way. Kubernetes does not tell an operator who deleted one."""
+
+
 class Record(Model):
     format: Literal[1] = 1
     started_at: str
     approvers: list[str] = []
+    lookalikes: str = ""
+    """Positions of the creates for which a read showed another spelling of the id before the start."""
+    results: dict[str, str] = {}
+    """What the runner said of the changes, as in the status."""
     released_by: str | None = None
     """Who vouched that the execution had ended."""
     released_at: str | None = None
@@ -42,7 +69,14 @@ class Record(Model):
     """Positions of the changes that this read did not show as made."""
     void: str = ""
     """Positions of the changes that provably were not made. They start no term."""
+    unseen: str = ""
+    """Positions of the creates that were or may have been made, although that read showed no such resource."""
     uids: str = ""
+    uid_hashes: str = ""
+    """In place of `uids`, where those would not fit."""
+    other_ids: str = ""
+    """Where a read showed a resource under another id: one that the system respelled, or that someone renamed."""
+    early_ends: list[EarlyEnd] = []
     discharged: str = ""
     """Positions of the changes whose term is closed."""
     discharged_at: str | None = None
@@ -51,6 +85,10 @@ class Record(Model):
     """The latest read that showed one of them undone."""
     passed_on: str = ""
     """Those among the discharged whose debt a later grant took over."""
+    late_by: float | None = None
+    """The most seconds by which any of them is not known to have been gone at its end."""
+    outlasts: str | None = None
+    """What may remain usable after the discharge, since the driver cannot end it."""
     written_off_by: str | None = None
     restored_uid: str | None = Field(default=None, alias="restoredUID")
     """After a restore: the Proposal's new UID, by which a second restore is told from the first."""
@@ -62,26 +100,64 @@ class Record(Model):
 
 
 def pack_positions(positions: Iterable[int]) -> str:
-    """{0, 1, 2, 7} as "0-2,7"."""
+    """{0, 1, 2, 7} as "0-2,7". Many scattered ones become a bitmap in base64, after a tilde."""
     spans: list[list[int]] = []
-    for position in sorted(set(positions)):
+    distinct = sorted(set(positions))
+    for position in distinct:
         if spans and spans[-1][1] == position - 1:
             spans[-1][1] = position
         else:
             spans.append([position, position])
-    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in spans)
+    plain = ",".join(str(first) if first == last else f"{first}-{last}" for first, last in spans)
+    if len(plain) <= _MAX_PLAIN_POSITIONS:
+        return plain
+    bits = sum(1 << position for position in distinct)
+    return _BITMAP + base64.b64encode(bits.to_bytes(distinct[-1] // 8 + 1, "little")).decode()
 
 
 def unpack_positions(text: str) -> frozenset[int]:
-    spans = (span.split("-") for span in text.split(",") if span)
-    return frozenset(position for span in spans for position in range(int(span[0]), int(span[-1]) + 1))
+    """Raises ValueError for text that `pack_positions` cannot have written."""
+    if text.startswith(_BITMAP):
+        bits = f"{int.from_bytes(base64.b64decode(text[1:]), 'little'):b}"
+        return frozenset(position for position, bit in enumerate(reversed(bits)) if bit == "1")
+    spans = [(int(ends[0]), int(ends[-1])) for span in text.split(",") if span and (ends := span.split("-"))]
+    if sum(last - first + 1 for first, last in spans if last >= first) > MAX_RESOURCES:
+        raise ValueError("there are more positions than a Proposal can have changes")
+    return frozenset(position for first, last in spans for position in range(first, last + 1))
 
 
-def pack_uids(uids: Sequence[str | None]) -> str:
-    """One uid for each change, as zlib-compressed JSON in base64."""
-    packed = base64.b64encode(zlib.compress(json.dumps(uids, separators=(",", ":")).encode())).decode()
-    return packed if any(uids) and len(packed) <= _MAX_PACKED_UIDS else ""
+def _pack(texts: Sequence[str | None], limit: int) -> str:
+    """One text for each change, as zlib-compressed JSON in base64. Empty if there is none, or it would not fit."""
+    packed = base64.b64encode(zlib.compress(json.dumps(texts, separators=(",", ":")).encode())).decode()
+    return packed if any(texts) and len(packed) <= limit else ""
 
 
-def unpack_uids(text: str) -> list[str | None]:
-    return list(json.loads(zlib.decompress(base64.b64decode(text)))) if text else []
+def unpack_texts(packed: str) -> list[str | None]:
+    """Raises ValueError for what is garbled, or would inflate past any record's size."""
+    try:
+        text = zlib.decompressobj().decompress(base64.b64decode(packed), _MAX_INFLATED) if packed else b"[]"
+    except zlib.error as error:
+        raise ValueError(f"a packed list is garbled: {error}") from None
+    return _TEXTS.validate_json(text)
+
+
+def pack_ids(ids: Sequence[str | None]) -> str:
+    return _pack(ids, _MAX_PACKED_IDS)
+
+
+def pack_uids(uids: Sequence[str | None]) -> dict[str, str]:
+    """The field of the record that holds them: `uids`, or `uid_hashes` if they are too large."""
+    if (packed := _pack(uids, _MAX_PACKED_UIDS)) or not any(uids):
+        return {"uids": packed}
+    return {"uid_hashes": "".join(hash_uid(uid) if uid else _NO_HASH for uid in uids)}
+
+
+def hash_uid(uid: str) -> str:
+    """48 bits: with 20,000 terms among 100,000 resources, one Proposal in 140,000 has a term that mistakes another."""
+    return base64.b64encode(hashlib.sha256(uid.encode()).digest()).decode()[:_HASH_LENGTH]
+
+
+def unpack_uids(record: Record) -> list[str | None]:
+    """The uids, or their hashes if the record has `uid_hashes`."""
+    hashes = (record.uid_hashes[at : at + _HASH_LENGTH] for at in range(0, len(record.uid_hashes), _HASH_LENGTH))
+    return unpack_texts(record.uids) or [None if each == _NO_HASH else each for each in hashes]

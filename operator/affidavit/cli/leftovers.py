@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from affidavit.api.policy import EvidenceSpec
+from affidavit.api.times import parse_time
 from affidavit.cli.proposals import moment
 from affidavit.cli.trail import Trail
 from affidavit.contract.identity import Key, id_of, show, type_of
-from affidavit.contract.wording import counted
+from affidavit.contract.wording import counted, ended_early
 from affidavit.core import expiry, terms
 from affidavit.core.agenda import Topic
 from affidavit.core.evidence import Doubt, Sight, View
@@ -40,11 +41,23 @@ def of_subject(trail: Trail, subject: Topic) -> list[str]:
 
 
 def _terms(trail: Trail, run: Run) -> Iterator[str]:
-    if run.record and run.record.written_off_by:
-        yield f"{run.record.written_off_by} wrote off the terms of Proposal {run.name}: nothing takes that access back"
+    record, sessions = run.record, run.status.condition("SessionsEnded")
+    if record and record.written_off_by:
+        yield f"{record.written_off_by} wrote off the terms of Proposal {run.name}: nothing takes that access back"
     elif run.owes and (end := expiry.debts_of(trail.world, run, trail.clock).last_end):
         count = counted(sum(1 for _ in run.open_terms()), "open term")
         yield f"Proposal {run.name} has {count}, until {moment(end, trail.clock.now)}"
+    if sessions and sessions.status != "True":
+        remains = "remains" if sessions.status == "False" else "may remain"
+        yield f"Access {remains} after Proposal {run.name}: {sessions.message}"
+    for key in sorted(run.open_terms()) if run.unseen or run.other_ids else ():
+        if other := run.other_ids.get(key):
+            yield f"The system has {show(key)} as {show(other)}, which Proposal {run.name} takes back at its end"
+        elif key in run.unseen:
+            yield f"Proposal {run.name} may have made {show(key)}, although no read showed it, so it has a term"
+    for early in record.early_ends if record else ():
+        when = moment(parse_time(early.at), trail.clock.now)
+        yield f"A term of Proposal {run.name} ended early, at {when}: {ended_early(early.reason, early.by)}"
 
 
 def _removed(run: Run) -> Iterator[Key]:

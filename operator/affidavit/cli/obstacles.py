@@ -10,12 +10,14 @@ from affidavit.api.finding import Finding
 from affidavit.api.times import format_time
 from affidavit.cli import remedies
 from affidavit.cli.trail import Trail, mentioned
-from affidavit.core import approvals, expiry, terms
+from affidavit.core import approvals, discharging, expiry, terms
 from affidavit.core.agenda import Clock, Topic
+from affidavit.core.conditions import Why
 from affidavit.core.evidence import CHECKS
 from affidavit.core.runs import Run
 
 _SETTLED = ("AsWanted", "Scheduled", "Expired")
+_ENDING = ("Expiring", *remedies.OF_TERM)
 _UNDER_WAY = ("Starting", "Running", "Ran", "Extended")
 
 
@@ -27,7 +29,7 @@ def desired_state(trail: Trail, name: str) -> None:
     if link is None or link.reason in _SETTLED:
         return
     own = terms.own_runs(world, desire)
-    if link.reason == "Expiring" and (run := next((each for each in own if _is_ending(trail, each)), None)):
+    if link.reason in _ENDING and (run := next((each for each in own if _is_ending(trail, each)), None)):
         proposal(trail, run)
     elif link.reason == "Drifted" and (found := _first_finding(trail, desire.topic)):
         finding(trail, found)
@@ -233,7 +235,8 @@ def _ending(trail: Trail, run: Run, words: dict[str, str]) -> None:
     """A term that is over, and not known to be undone."""
     world = trail.world
     debts = expiry.debts_of(world, run, trail.clock)
-    waiting = debts.waiting if trail.sees_evidence else None
+    stuck = _in_use(run) or (discharging.stuck(debts) if trail.sees_evidence else None)
+    waiting = stuck or (debts.waiting if trail.sees_evidence else None)
     text = "what it granted is to be taken back" + (f": {waiting.message}" if waiting else "")
     reason = "Overdue" if _is_overdue(run) else "TermOver"
     trail.add("Proposal", run.name, reason, text, format_time(debts.since) if debts.since else None)
@@ -242,6 +245,8 @@ def _ending(trail: Trail, run: Run, words: dict[str, str]) -> None:
     holder = trail.run_in(waiting.message) if waiting else None
     if world.system is None:
         system(trail)
+    elif stuck:
+        trail.clear_by(remedies.OF_TERM[stuck.reason], **words)
     elif last and not last.ended:
         proposal(trail, last)
     elif holder:
@@ -253,5 +258,11 @@ def _ending(trail: Trail, run: Run, words: dict[str, str]) -> None:
             proposal(trail, last)
         elif not trail.to_troubled_source(run.spec.policy_ref.evidence.sources):
             trail.clear_by(remedies.OPERATOR if _is_overdue(run) else remedies.WAIT)
-    if _is_overdue(run):
+    if _is_overdue(run) and not debts.needs_a_person:
         trail.clear_by(remedies.WRITE_OFF, **words)
+
+
+def _in_use(run: Run) -> Why | None:
+    """From the status, which a caller who may not read Observations can see too."""
+    sessions = run.status.condition("SessionsEnded")
+    return Why(sessions.reason, sessions.message) if sessions and sessions.status == "False" else None

@@ -53,7 +53,16 @@ OF_INTENT = {
     "MaxMode": Remedy(f"{_ADMIN}, by raising the chart's maxMode", (_DIFF,)),
     "PruneAfter": Remedy("anyone who claims it in a DesiredState; otherwise it is pruned", (_DIFF,)),
     "Dependency": Remedy("whoever can clear what it depends on", (_DIFF,)),
+    "Respelled": Remedy(f"{_AUTHOR}, by spelling the id as the system does", (_DIFF, _EDIT_SUBJECT)),
+    "Restoring": Remedy(f"{_ADMIN}, by emptying the chart's restorers; otherwise it goes ahead by itself"),
     "UnderTerm": Remedy(f"{_NOBODY}it goes ahead when the other term ends", (_DIFF,)),
+}
+
+OF_TERM = {
+    "InUse": Remedy("an administrator of the outside system, by ending that session or letting the writer do so"),
+    "NeedsAPerson": Remedy(
+        f"{_RELEASER}, after looking in the outside system", ("affidavit release {proposal} --write-off",)
+    ),
 }
 
 OF_POLICY = {

@@ -1,6 +1,8 @@
 """A resource's identity as one string: cheap to hash, sort and keep by the hundred thousand."""
 
 import itertools
+import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NewType
 
@@ -32,6 +34,18 @@ def show(key: Key) -> str:
 
 def _quoted(value: str) -> str:
     return value if value and value.isprintable() and not any(c in value for c in " ='\"") else repr(value)
+
+
+def folded(key: Key) -> str:
+    """What the spellings of one id have in common: Bob, bób, b.o.b, bob@example.com and CORP\\bob all give the same."""
+    return "\0".join((type_of(key), *map(_folded, id_of(key).values())))
+
+
+def _folded(value: str) -> str:
+    name = unicodedata.normalize("NFKD", value).casefold().rpartition("\\")[2].lstrip("@").partition("@")[0]
+    # Numbers stay apart, or 10.0.1.11 would be taken for 10.0.11.1.
+    words = re.findall(r"[0-9]+|[^\W_0-9]+", name)
+    return "".join(f" {word.lstrip('0')} " if word.isdigit() else word for word in words) or value
 
 
 def combinations(identity: Mapping[str, str], for_each: Mapping[str, Sequence[str]]) -> Iterator[dict[str, str]]:

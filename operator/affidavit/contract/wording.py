@@ -31,3 +31,11 @@ def outline(group: ChangeGroup) -> Iterator[str]:
     ends = [f"{word} {end}" for word, end in (("for", group.duration), ("until", group.expires_at)) if end]
     if ends or group.operation != "Delete":
         yield f"  {', at most '.join(ends) or 'with no expiry'}"
+
+
+def ended_early(reason: str, by: str | None) -> str:
+    """An EarlyEnd of a Proposal's record, in words."""
+    if reason == "Deleted":
+        return "its DesiredState was deleted"
+    what = "dropped it from its DesiredState" if reason == "Dropped" else "shortened its DesiredState"
+    return f"{by or 'someone'} {what}"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from affidavit.api.policy import Mode
 from affidavit.contract.identity import Key, type_of
-from affidavit.core import history
+from affidavit.core import history, restoring
 from affidavit.core.agenda import Clock, Topic
 from affidavit.core.conditions import Why
 from affidavit.core.judgement import Escalation, Want
@@ -53,6 +53,8 @@ def authorise(world: World, subject: Topic, wants: list[Want], clock: Clock) -> 
         mode = "Approve" if want.escalation else _mode(want)
         if mode == "Auto" and not clock.reached(past.retry_at):
             want.blocked = Why("Backoff", "the last attempt failed, and the next one waits")
+        elif mode == "Auto" and restoring.may_lack_records(world, want, clock):
+            want.blocked = restoring.WAITING
         else:
             action = "Extend" if extending else "Prune" if want.verb == "prune" else "Apply"
             want.slot = Slot(want.policy.name, action, mode)

@@ -8,9 +8,9 @@ from affidavit.api.proposal import Operation, Undo
 from affidavit.api.times import format_time
 from affidavit.contract import values
 from affidavit.contract.changes import Change
-from affidavit.contract.identity import Key, type_of
+from affidavit.contract.identity import Key, show, type_of
 from affidavit.contract.intent import Claim
-from affidavit.core import claims, history, terms
+from affidavit.core import claims, history, spelling, terms
 from affidavit.core.agenda import Clock
 from affidavit.core.claims import Standing
 from affidavit.core.conditions import Why
@@ -21,7 +21,7 @@ from affidavit.core.policies import Owners, Policy, tie
 from affidavit.core.runs import EXISTENCE, Run
 from affidavit.core.world import World
 
-AWAITING_READ = Why("AwaitingRead", "waiting for a read that began after the last change")
+AWAITING_READ = history.AWAITING_READ
 _REMOVE = Undo(remove=True)
 
 
@@ -37,6 +37,7 @@ class _Comparison:
     def __init__(self, world: World, desire: Desire, clock: Clock) -> None:
         self.world, self.desire, self.clock = world, desire, clock
         self.result = Judgement()
+        self._lost_first_record = terms.lost_first_record(world, desire)
         self._shared: dict[object, Change] = {}
         self._wait: Why | None = None
         """Why the resource at hand cannot be changed now, whatever differs."""
@@ -121,6 +122,10 @@ class _Comparison:
             after = {name: value for name, value in claim.fields.items() if owners.of_field(name) == (policy,)}
             self._shared[signature] = self._change("Create", claim, expiry, _REMOVE, after=after)
         want = self._want(key, policy, "create", self._shared[signature], sight)
+        if key in self.world.history and (other := spelling.kept_as(self.world, key)):
+            self.world.watch(other, self.desire.topic)
+            text = f"the system accepted {show(key)}, and shows only {show(other)}: spell the id as the system does"
+            want.blocked = want.blocked or Why("Respelled", text)
         self.result.rows.append(Row(key, "Missing", None, PRESENT, ABSENT, sight.read, want=want))
 
     def _fields(self, key: Key, claim: Claim, owners: Owners, sight: Sight, standing: list[Run]) -> None:
@@ -219,7 +224,7 @@ class _Comparison:
     def _expiry(self, key: Key, claim: Claim, limit: float = math.inf) -> tuple[str | None, str | None]:
         """A change's expiresAt and duration. A duration turns into a time once it has begun to count."""
         duration = self.desire.obj.spec.duration
-        if duration and terms.own_start(self.world, self.desire, key) is None:
+        if duration and terms.own_start(self.world, self.desire, key) is None and not self._lost_first_record:
             end = min(limit, claim.expires_at or math.inf)
         else:
             duration, end = None, min(limit, terms.claim_end(self.world, self.desire, key, claim))

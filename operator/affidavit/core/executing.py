@@ -5,7 +5,7 @@ from affidavit.api.base import clip
 from affidavit.api.proposal import Execution, Phase
 from affidavit.api.record import Record, pack_positions
 from affidavit.api.times import format_time, parse_duration, parse_time
-from affidavit.core import verifying
+from affidavit.core import results, spelling, verifying
 from affidavit.core.agenda import Clock
 from affidavit.core.conditions import Why, fact
 from affidavit.core.effects import Fetch, Look, Step, delete, patch, step
@@ -28,7 +28,8 @@ def advance(world: World, run: Run, traffic: Traffic, clock: Clock) -> list[Step
     if record is None:
         # The record comes before the gate is lifted, so that no backup holds a change without its term.
         assert execution is not None
-        first = Record(started_at=execution.started_at, approvers=execution.approvers)
+        lookalikes = run.packed(spelling.standing_already(world, run))
+        first = Record(started_at=execution.started_at, approvers=execution.approvers, lookalikes=lookalikes)
         return run.write_record(first)
     if record.outcome:
         return verifying.conclude(run, record, clock)
@@ -67,7 +68,8 @@ def _disown(world: World, run: Run, clock: Clock) -> list[Step]:
     if not world.has_looked(key, 10, clock):
         return [Step(key, (Look((Fetch("ExternalSystem", world.name),)),))]
     everything = pack_positions(range(len(run.changes)))
-    return run.note(outcome="Unconverged", final_at=format_time(clock.now), unconverged=everything)
+    creates = run.packed({key for key, change in run.changes.items() if change.operation == "Create"})
+    return run.note(outcome="Unconverged", final_at=format_time(clock.now), unconverged=everything, unseen=creates)
 
 
 def _supervise(world: World, run: Run, execution: Execution, pod: Pod, clock: Clock) -> list[Step]:
@@ -125,6 +127,7 @@ def _runner_ended(run: Run, execution: Execution, ended: Exit, clock: Clock) -> 
             "answered": bool(report and report.answered and complete),
             "operations": operations if complete else [],
         }
+        | (results.of_report(run, report) if report else {})
     )
     succeeded = ended.code == 0 and not (report and report.failed)
     claim = f"the runner exited with {ended.code}" + (f": {errors[0]}" if errors else "")

@@ -6,6 +6,7 @@ from affidavit.api.times import parse_duration, parse_time
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, show
 from affidavit.core.agenda import Clock, Topic
+from affidavit.core.conditions import Why
 from affidavit.core.evidence import View
 from affidavit.core.inventory import CLOCK_SKEW, Read
 from affidavit.core.runs import Run
@@ -14,7 +15,8 @@ from affidavit.core.world import World
 FLAP_WINDOW = 3600.0
 FLAP_RUNS = 5
 _MAX_BACKOFF = 300.0
-_JUDGED = ("Verified", "Unconverged")
+JUDGED = ("Verified", "Unconverged")
+AWAITING_READ = Why("AwaitingRead", "waiting for a read that began after the last change")
 
 
 def milliseconds(moment: float) -> int:
@@ -64,12 +66,15 @@ def running(world: World, key: Key) -> Run | None:
 
 def last_error(world: World, key: Key) -> str | None:
     """What the runner said of a resource, if the last execution that ended left it unconverged."""
-    run = next((each for each in reversed(world.history.get(key, ())) if each.outcome in _JUDGED), None)
-    if run is None or key not in run.unconverged or not run.status.execution or not run.status.execution.errors:
-        return None
-    errors = run.status.execution.errors
-    own = next((each for each in errors if each.startswith(f"{show(key)}: ")), errors[0])
-    return f"Proposal {run.name} failed: {own}"
+    run = next((each for each in reversed(world.history.get(key, ())) if each.outcome in JUDGED), None)
+    said = error_about(run, key) if run and key in run.unconverged else None
+    return f"Proposal {run.name} failed: {said}" if run and said else None
+
+
+def error_about(run: Run, key: Key) -> str | None:
+    """The runner's error for this resource, or else its first."""
+    errors = run.status.execution.errors if run.status.execution else []
+    return next((each for each in errors if each.startswith(f"{show(key)}: ")), errors[0] if errors else None)
 
 
 class Past(NamedTuple):

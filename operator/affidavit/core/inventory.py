@@ -1,11 +1,12 @@
 """One source's evidence: heads and pages, assembled into the last whole read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from affidavit.api import record
 from affidavit.api.observation import Coverage, ObservationSpec, WorkState
 from affidavit.api.times import parse_time
-from affidavit.contract.identity import Key, id_of, key_of, type_of
+from affidavit.contract.identity import Key, folded, id_of, key_of, type_of
 from affidavit.contract.reading import NOTHING, Item
 from affidavit.contract.types import Types
 
@@ -13,6 +14,7 @@ CLOCK_SKEW = 30.0
 """How far a source's clock may be from the operator's."""
 
 _SEVERITY = {"Complete": 0, "Excluded": 1, "Partial": 2, "Failed": 3}
+_MAX_ALIKE = 64
 
 
 class Page:
@@ -50,6 +52,10 @@ class Read:
             keys = tuple(sorted(entry.scope))
             self._scopes.setdefault(entry.type, {}).setdefault(keys, {})[tuple(entry.scope[k] for k in keys)] = entry
 
+    @property
+    def reference(self) -> record.Read:
+        return record.Read(source=self.source, read_at=self.read_at)
+
     def gap(self, key: Key) -> str | None:
         """Why this read cannot show that the resource is absent. The narrowest scope decides, then the worst."""
         type_name, identity = type_of(key), id_of(key)
@@ -76,6 +82,36 @@ class Read:
         return self.target, scopes, self.meanings, self.misshapen
 
 
+class _Index:
+    """Finds items by something other than their identity."""
+
+    def __init__(self, token: Callable[[Item], str | None], items: dict[Key, Item]) -> None:
+        self._token = token
+        self.keys: dict[str, tuple[Key, ...]] = {}
+        for item in items.values():
+            self.replace(None, item)
+
+    def replace(self, old: Item | None, new: Item | None) -> None:
+        if old and (token := self._token(old)):
+            rest = tuple(key for key in self.keys.pop(token, ()) if key != old.key)
+            self.keys |= {token: rest} if rest else {}
+        if new and (token := self._token(new)):
+            # Only a few are kept, or thousands of items with one token would cost the square of their number.
+            self.keys[token] = (*self.keys.get(token, ())[-_MAX_ALIKE:], new.key)
+
+
+def _by_uid(item: Item) -> str | None:
+    return item.uid and f"{type_of(item.key)}\0{item.uid}"
+
+
+def _by_uid_hash(item: Item) -> str | None:
+    return item.uid and f"{type_of(item.key)}\0{record.hash_uid(item.uid)}"
+
+
+def _by_spelling(item: Item) -> str:
+    return folded(item.key)
+
+
 @dataclass
 class Inventory:
     heads: dict[str, Read] = field(default_factory=dict)
@@ -85,7 +121,6 @@ class Inventory:
     items: dict[Key, Item] = field(default_factory=dict)
     twins: dict[Key, list[Item]] = field(default_factory=dict)
     """Further items under an identity that `items` has already."""
-    by_uid: dict[tuple[str, str], Key] | None = None
     newest: Read | None = None
     """The latest read that ever stood."""
     refusal: str | None = None
@@ -93,6 +128,7 @@ class Inventory:
     ahead: bool = False
     went_back: bool = False
     _standing: list[Page] = field(default_factory=list)
+    _indexes: dict[object, _Index] = field(default_factory=dict)
 
     def put(self, name: str, spec: ObservationSpec) -> None:
         self.remove(name)
@@ -127,11 +163,20 @@ class Inventory:
             chosen.misshapen = frozenset(t for t, keys in shapes if t in types and keys != set(types[t].id_keys))
         return changed
 
-    def find(self, type_name: str, uid: str) -> Key | None:
-        """The identity that an item has now. The index is built only once a term needs it."""
-        if self.by_uid is None:
-            self.by_uid = {(type_of(key), item.uid): key for key, item in self.items.items() if item.uid}
-        return self.by_uid.get((type_name, uid))
+    def find(self, type_name: str, uid: str, *, hashed: bool = False) -> Key | None:
+        """The identity that an item has now."""
+        found = self._look_up(_by_uid_hash if hashed else _by_uid, f"{type_name}\0{uid}")
+        return found[-1] if found else None
+
+    def lookalikes(self, key: Key) -> list[Key]:
+        """The items whose id is another spelling of this one."""
+        return [each for each in self._look_up(_by_spelling, folded(key)) if each != key]
+
+    def _look_up(self, token: Callable[[Item], str | None], wanted: str) -> tuple[Key, ...]:
+        """An index is built only once a term needs it."""
+        if token not in self._indexes:
+            self._indexes[token] = _Index(token, self.items)
+        return self._indexes[token].keys.get(wanted, ())
 
     def _refusal(self, head: Read, request: int, floor: float) -> str | None:
         if head.ahead:
@@ -152,12 +197,9 @@ class Inventory:
             (self._add if adding else self._drop)(item)
         self._standing = pages
         changed = [key for key, old in before.items() if old != (self.items.get(key), key in self.twins)]
-        if self.by_uid is not None:
+        for index in self._indexes.values():
             for key in changed:
-                old = before[key][0]
-                if old and old.uid and self.by_uid.get((type_of(key), old.uid)) == key:
-                    del self.by_uid[type_of(key), old.uid]
-            self.by_uid |= {(type_of(k), new.uid): k for k in changed if (new := self.items.get(k)) and new.uid}
+                index.replace(before[key][0], self.items.get(key))
         return changed
 
     def _difference(self, pages: list[Page]) -> Iterator[tuple[bool, Item]]:

@@ -43,11 +43,11 @@ def retire(world: World, clock: Clock) -> list[Step]:
         if wanted and not clock.reached(run.ended_at + settings.keep_proposals_for):
             kept += 1
         elif len(steps) < _AT_ONCE:
-            steps += _deleting(world, run, clock)
+            steps += deleting(world, run, clock)
     return steps
 
 
-def _deleting(world: World, run: Run, clock: Clock) -> list[Step]:
+def deleting(world: World, run: Run, clock: Clock) -> list[Step]:
     if run.subject and run.started_at is not None and any(group.duration for group in run.spec.changes):
         # A stalled watch may hide the DesiredState, which without this record would be granted its duration again.
         key = f"retire/{run.uid}"

@@ -1,20 +1,21 @@
 """A Proposal as the core holds it: its changes expanded and its record unpacked."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from affidavit.api import names
 from affidavit.api.base import Json
-from affidavit.api.proposal import ENDED, Phase, Proposal
-from affidavit.api.record import Record, unpack_positions, unpack_uids
+from affidavit.api.proposal import ENDED, Phase, Proposal, Result
+from affidavit.api.record import Record, pack_positions, unpack_positions, unpack_texts, unpack_uids
 from affidavit.api.times import parse_duration, parse_time
 from affidavit.contract import values
 from affidavit.contract.changes import Change, expand
 from affidavit.contract.identity import Key
 from affidavit.core.agenda import Topic
 from affidavit.core.effects import Step, patch, step
+from affidavit.core.votes import Votes
 
 EXISTENCE = ""
 """Among the aspects of a resource that a term can be about, the one that is no field."""
@@ -50,11 +51,13 @@ class Run:
             self.subject = Topic("DesiredState", spec.desired_state_ref.name)
         elif spec.action == "Prune":
             self.subject = Topic("ChangePolicy", spec.policy_ref.name)
+        self.votes = Votes(raw["metadata"], spec.policy_ref.approval.quorum)
         self._take(proposal)
 
     def update(self, raw: Json) -> None:
         """The spec is immutable, so it is not read again."""
         self._take(Proposal.model_validate(raw | {"spec": self.spec}))
+        self.votes.take(raw["metadata"])
 
     def _take(self, proposal: Proposal) -> None:
         text = proposal.metadata.annotations.get(names.RECORD)
@@ -65,22 +68,50 @@ class Run:
         self.ended = proposal.status.phase in ENDED
         self.outcome: Phase | None = proposal.status.phase if self.ended else record.outcome if record else None
         self.final_at = parse_time(record.final_at) if record and record.final_at else None
-        self.void = self._keys(record.void if record else "")
-        self.unconverged = self._keys(record.unconverged if record else "")
-        self.discharged = self._keys(record.discharged if record else "")
+        self.void = self.keys_at(record.void if record else "")
+        self.unconverged = self.keys_at(record.unconverged if record else "")
+        self.unseen = self.keys_at(record.unseen if record else "")
+        self.had_lookalike = self.keys_at(record.lookalikes if record else "")
+        self.discharged = self.keys_at(record.discharged if record else "")
         self.owes = began is not None and next(self.open_terms(), None) is not None
-        self.__dict__.pop("uids", None)
+        for derived in ("uids", "other_ids", "_results"):
+            self.__dict__.pop(derived, None)
 
-    def _keys(self, packed: str) -> frozenset[Key]:
+    def keys_at(self, packed: str) -> frozenset[Key]:
+        if not packed:
+            return frozenset()
         positions = unpack_positions(packed)
-        return frozenset(key for at, key in enumerate(self.changes) if at in positions) if packed else frozenset()
+        return frozenset(key for at, key in enumerate(self.changes) if at in positions)
 
-    def positions(self, keys: frozenset[Key] | set[Key]) -> list[int]:
-        return [at for at, key in enumerate(self.changes) if key in keys]
+    def packed(self, keys: Container[Key]) -> str:
+        """Their positions, as the record has them."""
+        return pack_positions(at for at, key in enumerate(self.changes) if key in keys)
 
     @cached_property
     def uids(self) -> dict[Key, str | None]:
-        return dict(zip(self.changes, unpack_uids(self.record.uids if self.record else ""), strict=False))
+        return dict(zip(self.changes, unpack_uids(self.record) if self.record else (), strict=False))
+
+    @cached_property
+    def other_ids(self) -> dict[Key, Key]:
+        """The id under which a read last showed a resource, where that is not the approved one."""
+        found = unpack_texts(self.record.other_ids if self.record else "")
+        return {key: Key(other) for key, other in zip(self.changes, found, strict=False) if other}
+
+    @cached_property
+    def _results(self) -> dict[Key, Result]:
+        told = self.status.execution or self.record
+        results = told.results if told else {}
+        return {key: cast(Result, result) for result, packed in results.items() for key in self.keys_at(packed)}
+
+    def result(self, key: Key) -> Result:
+        """What the runner said of the change."""
+        return self._results.get(key, "Unknown")
+
+    @property
+    def succeeded(self) -> bool:
+        """The runner says that all went well."""
+        claim = self.status.condition("Succeeded")
+        return claim is not None and claim.status == "True"
 
     @property
     def attempted(self) -> bool:
@@ -144,7 +175,7 @@ class Run:
         theirs = {
             name: value
             for name, value in self.meta.annotations.items()
-            if name == names.COMMENT or name.startswith(f"{names.APPROVED_BY}.")
+            if name.startswith((names.COMMENT, f"{names.APPROVED_BY}."))
         }
         crowded = sum(len(f"{name}{value}".encode()) for name, value in theirs.items()) > _ROOM_FOR_DECISIONS
         annotations = dict.fromkeys(theirs if crowded else ()) | {names.RECORD: record.annotation()}

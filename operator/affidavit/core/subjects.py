@@ -1,7 +1,7 @@
 """The writes that a judgement calls for: Proposals, Findings and the subject's status."""
 
 from affidavit.api.times import format_time
-from affidavit.core import expiry, findings, freezing, terms, verdicts
+from affidavit.core import discharging, expiry, findings, freezing, terms, verdicts
 from affidavit.core.agenda import Clock, Topic
 from affidavit.core.conditions import Why, readiness, write_status
 from affidavit.core.desires import Desire
@@ -30,9 +30,9 @@ def expired_rows(world: World, desire: Desire, clock: Clock) -> list[Row]:
     for run in terms.own_runs(world, desire):
         if run.owes and world.system:
             debts = expiry.debts_of(world, run, clock)
-            message = _last_failure(world, run) or (
-                debts.waiting and debts.waiting.reason in CHECKS and debts.waiting.message
-            )
+            lacking = debts.waiting and debts.waiting.reason in CHECKS and debts.waiting.message
+            stuck = discharging.stuck(debts)
+            message = stuck.message if stuck else _last_failure(world, run) or lacking
             for key in sorted(debts.unsettled):
                 undo = run.changes[key].undo
                 desired = "Absent" if EXISTENCE in run.aspects(key) else undo and undo.restore
@@ -86,15 +86,19 @@ def _desired_status(
     runs = list(dict.fromkeys((*(run for run in own if not run.ended), *occupants, *ending, *others)))
     last_end = max((expiry.debts_of(world, run, clock).last_end for run in own if run.owes), default=0.0)
     judged = world.system is not None and not desire.intent.problems
+    # A run without an outcome may yet turn out to have changed nothing.
+    starts = (terms.noted_grant(desire), *(terms.began_granting(run) for run in own if run.outcome))
+    granted_at = min(filter(None, starts), default=None)
     return write_status(
         desire.obj,
-        verdicts.conditions(world, desire, judgement, runs, expired),
+        verdicts.conditions(world, desire, judgement, runs, expired, clock),
         clock.now,
         resources=len(desire.intent.claims) if judged else None,
         drifted=len({row.key for row in (*judgement.rows, *expired) if row.reason in verdicts.DRIFT})
         if judged
         else None,
         unknown=len({row.key for row in judgement.rows if row.reason in CHECKS}) if judged else None,
+        granted_at=format_time(granted_at) if granted_at else None,
         expires_at=format_time(last_end) if last_end else None,
         proposals=sorted(run.name for run in runs)[:16],
     )

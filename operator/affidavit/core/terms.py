@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+from affidavit.api.record import EarlyReason
+from affidavit.api.times import parse_time
 from affidavit.contract.identity import Key
 from affidavit.contract.intent import Claim
 from affidavit.core.agenda import Clock
@@ -25,6 +27,11 @@ def owns(world: World, desire: Desire, run: Run) -> bool:
     return ref.uid == desire.uid or awaits_heir(world, run) or bool(run.record and run.record.heir_uid == desire.uid)
 
 
+def owner(world: World, run: Run) -> Desire | None:
+    desire = world.desires.get(run.spec.desired_state_ref.name) if run.spec.desired_state_ref else None
+    return desire if desire and owns(world, desire, run) else None
+
+
 def own_runs(world: World, desire: Desire) -> list[Run]:
     return [run for run in world.runs_of.get(desire.topic, {}).values() if owns(world, desire, run)]
 
@@ -33,19 +40,32 @@ def granted_at(run: Run, key: Key) -> float | None:
     return run.started_at if run.changes[key].timed and run.made(key) else None
 
 
+def began_granting(run: Run) -> float | None:
+    return next(filter(None, (granted_at(run, key) for key in run.changes)), None)
+
+
+def noted_grant(desire: Desire) -> float | None:
+    """When its status says that it was first granted. That outlives the Proposals, which anyone may tidy away."""
+    return parse_time(desire.obj.status.granted_at) if desire.obj.status.granted_at else None
+
+
 def first_grant(world: World, desire: Desire) -> float | None:
-    starts = (
-        next(filter(None, (granted_at(run, key) for key in run.changes)), None) for run in own_runs(world, desire)
-    )
-    return min(filter(None, starts), default=None)
+    return min(filter(None, (noted_grant(desire), *map(began_granting, own_runs(world, desire)))), default=None)
 
 
 def own_start(world: World, desire: Desire, key: Key) -> float | None:
     """When the resource was first granted to this DesiredState, which is where its `duration` counts from."""
     for run in world.history.get(key, ()):
         if (start := granted_at(run, key)) and owns(world, desire, run):
-            return start
+            counted_afresh = start == desire.first_grant or run.changes[key].duration
+            return start if counted_afresh or not lost_first_record(world, desire) else desire.first_grant
     return None
+
+
+def lost_first_record(world: World, desire: Desire) -> bool:
+    """Its first granting Proposal was deleted, so a resource without a record may have been granted all the same."""
+    noted = noted_grant(desire)
+    return noted is not None and all(run.started_at != noted for run in own_runs(world, desire))
 
 
 def claim_end(world: World, desire: Desire, key: Key, claim: Claim) -> float:
@@ -60,17 +80,27 @@ def term_end(world: World, run: Run, key: Key) -> float:
     """The approved end, or an earlier one that the DesiredState asks for. Nothing it does can make it later."""
     approved, ref = run.approved_end(key), run.spec.desired_state_ref
     withdrawn = min(approved, run.moment)
-    desire = world.desires.get(ref.name) if ref else None
-    if desire is None or not owns(world, desire, run):
+    desire = owner(world, run)
+    if desire is None:
         if ref and ("DesiredState", ref.name) in world.unreadable:
             return approved
         return min(approved, run.meta.created + RESTORE_GRACE) if awaits_heir(world, run) else withdrawn
+    if claim := _still_claims(desire, run, key):
+        return min(approved, claim_end(world, desire, key, claim))
+    return approved if desire.intent.problems and key not in desire.intent.claims else withdrawn
+
+
+def why_early(world: World, run: Run, key: Key) -> tuple[EarlyReason, str | None]:
+    """For a term that ends before its approved time: what happened to its DesiredState, and who wrote that."""
+    desire = owner(world, run)
+    if desire is None:
+        return "Deleted", None
+    return "Shortened" if _still_claims(desire, run, key) else "Dropped", desire.requester
+
+
+def _still_claims(desire: Desire, run: Run, key: Key) -> Claim | None:
     claim = desire.intent.claims.get(key)
-    if claim is None:
-        return approved if desire.intent.problems else withdrawn
-    if not claim.present or run.aspects(key).isdisjoint((EXISTENCE, *claim.fields)):
-        return withdrawn
-    return min(approved, claim_end(world, desire, key, claim))
+    return claim if claim and claim.present and not run.aspects(key).isdisjoint((EXISTENCE, *claim.fields)) else None
 
 
 def has_ended(world: World, run: Run, key: Key, clock: Clock) -> bool:

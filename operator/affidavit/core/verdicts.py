@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 from affidavit.contract.identity import show
 from affidavit.contract.wording import counted
+from affidavit.core import discharging, expiry, terms
+from affidavit.core.agenda import Clock
 from affidavit.core.authority import REPORT_ONLY
 from affidavit.core.conditions import Fact, Why, fact
 from affidavit.core.desires import Desire
@@ -15,6 +17,7 @@ from affidavit.core.runs import Run
 from affidavit.core.world import World
 
 DRIFT = ("Missing", "Mismatch", "Unwanted", "Expired")
+_STALLING = ("PolicyInvalid", "PolicyViolation", "SystemDeleted", "Respelled")
 
 
 class State(NamedTuple):
@@ -24,9 +27,11 @@ class State(NamedTuple):
     why: Why
 
 
-def conditions(world: World, desire: Desire, judgement: Judgement, runs: list[Run], expired: list[Row]) -> list[Fact]:
+def conditions(
+    world: World, desire: Desire, judgement: Judgement, runs: list[Run], expired: list[Row], clock: Clock
+) -> list[Fact]:
     """`runs` are the Proposals that bear on it now: open ones, and denials that stand."""
-    state = next(_states(world, desire, judgement, runs, expired))
+    state = next(_states(world, desire, judgement, runs, expired, clock))
     facts = [fact("Converged", state.converged, state.why), fact("Ready", state.ready, state.why)]
     if not desire.time_bound:
         facts.append(fact("Granted", False, Why("NotTimeBound", "it has no expiry")))
@@ -50,7 +55,9 @@ def _first(rows: list[Row]) -> Why:
     return Why(reason, f"{describe(reason, same)}; first {show(same[0].key)}")
 
 
-def _states(world: World, desire: Desire, judgement: Judgement, runs: list[Run], expired: list[Row]) -> Iterator[State]:
+def _states(
+    world: World, desire: Desire, judgement: Judgement, runs: list[Run], expired: list[Row], clock: Clock
+) -> Iterator[State]:
     drift = [row for row in (*expired, *judgement.rows) if row.reason in DRIFT]
     doubts = [row for row in judgement.rows if row.reason in CHECKS]
     blocked = [want.blocked for want in judgement.wants if want.blocked]
@@ -66,9 +73,13 @@ def _states(world: World, desire: Desire, judgement: Judgement, runs: list[Run],
     if problems := desire.intent.problems:
         more = f" (and {counted(len(problems) - 1, 'more problem')})" if len(problems) > 1 else ""
         yield stalled(Why("Invalid", f"{problems[0]}{more}"))
+    own = terms.own_runs(world, desire)
+    for run in own if expired else ():
+        if run.owes and (why := discharging.stuck(expiry.debts_of(world, run, clock))):
+            yield stalled(Why(why.reason, f"Proposal {run.name}: {why.message}"))
     if refused := [row for row in judgement.rows if row.reason in ("Conflict", "PolicyViolation")]:
         yield stalled(_first(refused))
-    yield from (stalled(why) for why in blocked if why.reason in ("PolicyInvalid", "PolicyViolation", "SystemDeleted"))
+    yield from (stalled(why) for why in blocked if why.reason in _STALLING)
     for phase in ("Held", "Denied"):
         yield from (stalled(_about(run, phase)) for run in runs if run.status.phase == phase)
     yield from (working(_about(run, "Progressing")) for run in runs if run.started_at is not None)
@@ -99,8 +110,19 @@ def _states(world: World, desire: Desire, judgement: Judgement, runs: list[Run],
     if judgement.early and not judgement.live:
         yield State(True, True, None, Why("Scheduled", "its notBefore has not come"))
     if judgement.lapsed and not judgement.live:
-        yield State(True, True, None, Why("Expired", "its time is past, and nothing that it was granted remains"))
+        yield State(True, True, None, Why("Expired", f"its time is past, and {_what_remains(own)}"))
     yield State(True, True, None, Why("AsWanted", f"{counted(judgement.live, 'resource')} as wanted"))
+
+
+def _what_remains(own: list[Run]) -> str:
+    records = {run.name: run.record for run in sorted(own, key=lambda run: run.name) if run.record}
+    for name, record in records.items():
+        if record.written_off_by:
+            return f"the terms of Proposal {name} were written off, so that access may remain"
+    for record in records.values():
+        if record.outlasts:
+            return f"what it was granted is taken back, but {record.outlasts}"
+    return "nothing that it was granted remains"
 
 
 def _waits_for(run: Run) -> str:

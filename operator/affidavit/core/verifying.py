@@ -3,19 +3,16 @@
 import math
 from typing import Literal
 
-from affidavit.api import record as records
 from affidavit.api.proposal import Execution, Phase
-from affidavit.api.record import Record, pack_positions, pack_uids
+from affidavit.api.record import Record, pack_uids
 from affidavit.api.times import format_time, parse_duration, parse_time
-from affidavit.contract.changes import Change
-from affidavit.contract.identity import Key, show, type_of
-from affidavit.contract.types import ResourceType
+from affidavit.contract.identity import show
 from affidavit.contract.wording import counted
-from affidavit.core import expiry, history
+from affidavit.core import history, results
 from affidavit.core.agenda import Clock
 from affidavit.core.conditions import Fact, Why, fact
 from affidavit.core.effects import Step
-from affidavit.core.evidence import Doubt, Sight, View, Witness
+from affidavit.core.evidence import Doubt, Sight, View
 from affidavit.core.inventory import CLOCK_SKEW, Read
 from affidavit.core.lifecycle import move
 from affidavit.core.runs import Run
@@ -52,8 +49,8 @@ def advance(world: World, run: Run, execution: Execution, record: Record, clock:
             waits.insert(0, Why(gap.reason, gap.message))
         else:
             final = {"final_at": format_time(next_moment(world, clock)), "finality": finality}
-            outcome = _outcome(world, run, view, source, sure=not history.lag_of(world, source.read.source))
-            return run.note(**final, final_read=_reference(source.read), **outcome)
+            outcome = results.outcome(world, run, view, source, sure=not history.lag_of(world, source.read.source))
+            return run.note(**final, final_read=source.read.reference, **outcome)
     why = min(waits, key=lambda each: each is AWAITING)
     settling = min((_settle_after(world, name) for name in run.spec.policy_ref.evidence.sources), default=math.inf)
     patience = (0.0 if settling == math.inf or record.released_by else settling) + slack + HELD_AFTER
@@ -102,7 +99,7 @@ def _after_final(world: World, run: Run, record: Record, view: View, since: floa
         if (
             usable
             and not _uncovered(run, view.only([source]))
-            and (found := _outcome(world, run, view, source, sure=sure))
+            and (found := results.outcome(world, run, view, source, sure=sure))
         ):
             return run.note(**found)
     why = Why("Lag", "waiting for a read that shows the changes, or one from after the source's lag")
@@ -111,55 +108,13 @@ def _after_final(world: World, run: Run, record: Record, view: View, since: floa
     return move(run, phase, why.message, [*_final_facts(record), fact("Converged", None, why)], clock.now)
 
 
-def _outcome(world: World, run: Run, view: View, source: Witness, *, sure: bool) -> dict[str, object]:
-    """What to add to the record; nothing if the read may still be showing old values."""
-    alone, types = view.only([source]), expiry.means(world, run)[1]
-    unconverged, void, uids = [], [], []
-    for position, (key, change) in enumerate(run.changes.items()):
-        sight = alone.existence(key)
-        made = _made(alone, key, change, sight, types.get(type_of(key)))
-        if not made and not sure:
-            return {}
-        unconverged += [] if made else [position]
-        void += [position] if made is False else []
-        uids.append(sight.item.uid if change.timed and isinstance(sight, Sight) and sight.item else None)
-    return {
-        "outcome": "Unconverged" if unconverged else "Verified",
-        "outcome_read": _reference(source.read),
-        "unconverged": pack_positions(unconverged),
-        "void": pack_positions(void),
-        "uids": pack_uids(uids),
-    }
-
-
-def _made(view: View, key: Key, change: Change, sight: Sight | Doubt, kind: ResourceType | None) -> bool | None:
-    """True if the read shows the change as made, False if it shows that none of it was, and otherwise None."""
-    if isinstance(sight, Doubt) or kind is None:
-        return None
-    if change.operation == "Delete":
-        return sight.item is None
-    if sight.item is None:
-        return False if change.operation == "Create" else None
-    compared = [name for name in change.after if name in kind.fields and not kind.fields[name].write_only]
-    if any(isinstance(view.value(key, kind, name, change.after[name]), Doubt) for name in compared):
-        return None
-    observed = dict(sight.item.fields)
-    if kind.shows(observed, change.after, change.before):
-        return True
-    return False if change.before and kind.shows(observed, change.before, change.after) else None
-
-
-def _reference(read: Read) -> records.Read:
-    return records.Read(source=read.source, read_at=read.read_at)
-
-
 def extend(world: World, run: Run, clock: Clock) -> list[Step]:
     """An Extend has nothing to wait for: the read that its start was checked against shows the resources."""
     view = view_of(world, run, clock)
     sights = [each if isinstance(each := view.existence(key), Sight) else None for key in run.changes]
-    read = next((_reference(each.read) for each in sights if each), None)
+    read = next((each.read.reference for each in sights if each), None)
     uids = pack_uids([each.item.uid if each and each.item else None for each in sights])
-    return run.note(outcome="Verified", outcome_read=read, uids=uids)
+    return run.note(outcome="Verified", outcome_read=read, **uids)
 
 
 def _final_facts(record: Record) -> list[Fact]:
@@ -199,9 +154,20 @@ def conclude(run: Run, record: Record, clock: Clock) -> list[Step]:
         )
         facts.append(fact("Converged", True, why))
     else:
-        errors = run.status.execution.errors if run.status.execution else []
-        lacking = f"{counted(len(run.unconverged), 'change')}, first {show(min(run.unconverged))}"
-        cause = f"; the runner said: {errors[0]}" if errors else ""
-        why = Why("Unconverged", f"source {record.outcome_read.source} does not show {lacking}{cause}")
+        why = Why("Unconverged", _what_is_lacking(run, record.outcome_read.source))
         facts.append(fact("Converged", False, why))
     return move(run, record.outcome, why.message, facts, clock.now)
+
+
+def _what_is_lacking(run: Run, source: str) -> str:
+    errors = run.status.execution.errors if run.status.execution else []
+    cause = f"; the runner said: {errors[0]}" if errors else ""
+    if in_use := [key for key in run.unconverged if run.result(key) == "InUse"]:
+        return f"an open session can still use {counted(len(in_use), 'resource')}, first {show(min(in_use))}{cause}"
+    first = min(run.unconverged)
+    if other := run.other_ids.get(first):
+        cause = f", which it has as {show(other)}{cause}"
+    lacking = f"{counted(len(run.unconverged), 'change')}, first {show(first)}"
+    if run.spec.action == "Expire" and not run.succeeded and first not in run.void:
+        return f"the runner and source {source} do not both confirm {lacking}{cause}"
+    return f"source {source} does not show {lacking}{cause}"

@@ -10,8 +10,9 @@ from affidavit.api.approval import ApprovalSpec
 from affidavit.api.proposal import ENDED
 from affidavit.api.times import format_time, parse_time
 from affidavit.contract.wording import counted
+from affidavit.core.discharging import LATE_AFTER
 from affidavit.core.evidence import CHECKS
-from affidavit.report.holdings import STATES, TROUBLED, Holding, holdings
+from affidavit.report.holdings import STATES, TROUBLED, UNCHANGED, Holding, holdings
 from affidavit.report.ledger import Dossier, Episode, Ledger
 from affidavit.report.present import Subject
 
@@ -115,11 +116,12 @@ def _gaps_of_case(case: Case, ledger: Ledger) -> Iterator[Gap]:
     assert record is not None
     states: Counter[str] = Counter()
     for each in case.holdings:
-        unseen = each.fate.confirmation is None and each.fate.state != "NotMade"
+        unseen = each.fate.confirmation is None and each.fate.state not in (*UNCHANGED, "InUse")
         for state in {each.fate.state, "Unconfirmed" if unseen else ""}.intersection(TROUBLED):
             states[state] += len(each.keys)
     for state, count in sorted(states.items()):
         yield Gap(state, facts.name, f"for {counted(count, 'resource')}, {STATES[state]}")
+    yield from _gaps_of_endings(case)
     if record.finality == "Released":
         yield Gap("Released", facts.name, f"no read showed that its execution had ended; {record.released_by} vouched")
     if record.finality == "Declared":
@@ -133,6 +135,17 @@ def _gaps_of_case(case: Case, ledger: Ledger) -> Iterator[Gap]:
     for name in facts.ends:
         if (case.dossier.namespace, name) not in ledger.dossiers:
             yield Gap("ProposalUnrecorded", name, f"Proposal {facts.name} ended its term, and there is no other record")
+
+
+def _gaps_of_endings(case: Case) -> Iterator[Gap]:
+    facts = case.dossier.facts
+    late = {each.late_by for each in case.holdings if each.late_by and each.late_by > LATE_AFTER}
+    if late:
+        count = sum(len(each.keys) for each in case.holdings if each.late_by in late)
+        delay = f"{'up to ' if len(late) > 1 else ''}{max(late):.0f}s"
+        yield Gap("EndedLate", facts.name, f"{counted(count, 'resource')} ended {delay} after the end of the term")
+    if facts.record and facts.record.outlasts:
+        yield Gap("CannotEnd", facts.name, f"its changes are undone, but {facts.record.outlasts}")
 
 
 def _gaps_of_evidence(account: Account) -> Iterator[Gap]:

@@ -14,9 +14,9 @@ from markupsafe import Markup
 from affidavit.api.base import clip
 from affidavit.api.times import format_time, parse_time
 from affidavit.contract.identity import id_of, show
-from affidavit.contract.wording import counted, safe
+from affidavit.contract.wording import counted, ended_early, safe
 from affidavit.report.account import Account, Case
-from affidavit.report.holdings import STATES, TROUBLED, Holding
+from affidavit.report.holdings import STATES, TROUBLED, UNCHANGED, Holding
 from affidavit.report.present import MAX_NODES, TONES
 
 _SCRIPT = """
@@ -63,7 +63,7 @@ def _steps(case: Case) -> Iterator[Step]:
         yield Step(parse_time(read.read_at), title, f"read by {read.source}", tone)
     for holding in case.holdings:
         fate, end = holding.fate, holding.approved_until
-        if end and fate.state != "NotMade" and (fate.until is None or end <= fate.until):
+        if end and fate.state not in UNCHANGED and (fate.until is None or end <= fate.until):
             yield Step(end, "Approved end", "", "idle")
         if fate.until and fate.end_read:
             yield Step(fate.until, "Confirmed undone", f"read by {fate.end_read.source}")
@@ -118,7 +118,7 @@ def render(account: Account) -> str:
     folder = files("affidavit.report")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, finalize=_shown)
     environment.filters |= {"when": _when, "value": _value, "clip": clip, "counted": counted, "tone": _tone}
-    environment.filters |= {"show": show, "id_of": id_of, "steps": steps}
+    environment.filters |= {"show": show, "id_of": id_of, "steps": steps, "ended_early": ended_early}
     states: Counter[str] = Counter()
     for case in account.cases:
         for holding in case.holdings:

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from affidavit.api.base import Json
 from affidavit.api.times import format_time
 from affidavit.contract.identity import id_of, show
-from affidavit.contract.wording import safe
+from affidavit.contract.wording import ended_early, safe
 from affidavit.report.account import Account, Case
 
 COLUMNS = (
     *("namespace", "system", "type", "resource", "operation", "before", "after", "state"),
     *("from", "approvedUntil", "until", "requester", "justification", "authority", "policy", "desiredState"),
     *("proposal", "confirmedBy", "confirmedAt", "endProposal", "endConfirmedBy", "gaps"),
+    *("lateSeconds", "endedEarly", "otherId"),
 )
 
 
@@ -70,6 +71,9 @@ def rows(account: Account) -> Iterator[Json]:
                 "confirmedAt": fate.confirmation and fate.confirmation.read_at,
                 "endProposal": fate.ended_by,
                 "endConfirmedBy": fate.end_read and fate.end_read.source,
+                "lateSeconds": holding.late_by,
+                "endedEarly": fate.early and ended_early(fate.early.reason, fate.early.by),
+                "otherId": fate.other_id and show(fate.other_id),
             }
             yield from ({"resource": show(key), "id": id_of(key)} | shared for key in holding.keys)
 
@@ -116,7 +120,7 @@ def as_csv(account: Account) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, dict):
         value = json.dumps(value, ensure_ascii=False, sort_keys=True) if value else ""
-    text = safe(" ".join(value) if isinstance(value, list) else value or "")
+    text = safe(" ".join(value) if isinstance(value, list) else "" if value is None else value)
     return (
         f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")) else text
     )

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from affidavit.api.desired import DesiredSpec
 from affidavit.api.names import child_name
 from affidavit.api.proposal import ChangeGroup
-from affidavit.api.record import pack_positions, pack_uids, unpack_positions, unpack_uids
+from affidavit.api.record import Record, pack_positions, pack_uids, unpack_positions, unpack_uids
 from affidavit.api.system import TypeSpec
 from affidavit.api.times import format_duration, format_time, parse_duration, parse_time
 from affidavit.contract import values
@@ -110,7 +110,7 @@ def test_the_order_of_expansion_is_fixed_because_records_count_by_it():
 @given(st.sets(st.integers(0, 200)), st.lists(st.none() | st.text(min_size=1), max_size=9))
 def test_a_record_keeps_positions_and_uids(positions, uids):
     assert unpack_positions(pack_positions(positions)) == positions
-    assert unpack_uids(pack_uids(uids)) == (uids if any(uids) else [])
+    assert unpack_uids(Record(started_at="", **pack_uids(uids))) == (uids if any(uids) else [])
 
 
 @seeded

@@ -11,6 +11,7 @@ from tests.support.tools import ROOT, run
 
 JOB = 'job="blue-affidavit-metrics"'
 SHOP = {"namespace": "team", "system": "shop"}
+SESSIONS = SHOP | {"kind": "Proposal", "type": "SessionsEnded"}
 ON = [f"--set=monitoring.{part}.enabled=true" for part in ("serviceMonitor", "alerts", "dashboard")]
 
 # The alert, its series, their values each minute, the labels it fires with, and a minute when it is quiet, and firing.
@@ -18,6 +19,9 @@ CASES = [
     ("OperatorDown", "working", {}, "1x10 0x20", {}, 14, 17),
     ("OperatorDown", "working", {}, "1x10 stale", {}, 14, 17),
     ("ExpiryOverdue", "terms", SHOP | {"state": "Overdue"}, "0x10 1x20", SHOP, 10, 11),
+    ("SessionOutlivesTerm", "conditions", SESSIONS | {"reason": "InUse"}, "_x10 1x20", SHOP, 9, 11),
+    ("SessionsNotEnded", "conditions", SESSIONS | {"reason": "CannotEnd"}, "_x10 1x60", SHOP, 40, 11),
+    ("SessionsNotEnded", "conditions", SESSIONS | {"reason": "CannotEnd"}, "1x40 2x20", SHOP, 39, 42),
     ("GuardsMissing", "guards_missing", SHOP, "0x10 2x20", {"namespace": "team"}, 12, 13),
     ("WorkAbandoned", "abandoned_total", SHOP, "_x10 1x100", SHOP, 75, 11),
     ("WorkAbandoned", "abandoned_total", SHOP, "1x100 2x20", SHOP, 99, 102),

@@ -14,6 +14,28 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Access in {{ $labels.namespace }}/{{ $labels.system }} is past its end and not known to be taken back.
+      - alert: AffidavitSessionOutlivesTerm
+        expr: >-
+          max by (namespace, system) (
+            affidavit_conditions{job="affidavit-metrics", kind="Proposal", type="SessionsEnded", reason="InUse"}
+          ) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: An open session can still use access that was revoked in {{ $labels.namespace }}/{{ $labels.system }}.
+      - alert: AffidavitSessionsNotEnded
+        # Only while the number has just grown, since the condition stays for as long as its Proposal is kept.
+        expr: >-
+          max by (namespace, system) (
+            affidavit_conditions{job="affidavit-metrics", kind="Proposal", type="SessionsEnded", reason="CannotEnd"}
+          )
+          unless max by (namespace, system) (
+            affidavit_conditions{job="affidavit-metrics", kind="Proposal", type="SessionsEnded", reason="CannotEnd"}
+          ) <= max by (namespace, system) (
+            affidavit_conditions{job="affidavit-metrics", kind="Proposal", type="SessionsEnded", reason="CannotEnd"} offset 15m
+          )
+        labels: {severity: info}
+        annotations:
+          summary: A term ended in {{ $labels.namespace }}/{{ $labels.system }}, whose driver cannot end what was opened under it.
       - alert: AffidavitGuardsMissing
         expr: max by (namespace) (affidavit_guards_missing{job="affidavit-metrics"}) > 0
         for: 2m

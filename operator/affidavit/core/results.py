@@ -1,0 +1,109 @@
+"""What came of each change: what the runner says, and what a read after it shows.
+
+A read that lacks a change does not prove that it was not made: the system may have respelled the id, or someone may
+have renamed the resource since. So a change starts no term only if the runner says so too.
+"""
+
+from contextlib import suppress
+from typing import get_args
+
+from affidavit.api.base import Json
+from affidavit.api.proposal import Result
+from affidavit.api.record import pack_ids, pack_uids
+from affidavit.contract.changes import Change
+from affidavit.contract.identity import Key, type_of
+from affidavit.contract.running import Report
+from affidavit.contract.types import ResourceType
+from affidavit.core import spelling, undoing
+from affidavit.core.evidence import Doubt, Sight, View, Witness
+from affidavit.core.inventory import Inventory
+from affidavit.core.runs import Run
+from affidavit.core.world import World
+
+
+def of_report(run: Run, report: Report) -> Json:
+    """The `results` and `uids` of the Execution. Whatever is garbled or left out is unknown."""
+    said: dict[Key, Result] = {}
+    for result, packed in report.packed_results.items():
+        with suppress(ValueError):
+            said |= dict.fromkeys(run.keys_at(packed), result)
+    if report.results:
+        by_key = ((key, report.results.get(change.idempotency_key(key))) for key, change in run.changes.items())
+        said |= {key: result for key, result in by_key if result}
+    refused = report.answered and not report.operations and report.failed + report.skipped >= len(run.changes)
+    if refused and not (report.applied or report.results or report.packed_results):
+        said = dict.fromkeys(run.changes, "NotMade")
+    told = (result for result in get_args(Result) if result != "Unknown" and result in said.values())
+    return {
+        "results": {result: run.packed({key for key in said if said[key] == result}) for result in told},
+        "uids": {str(position): uid for position, uid in report.uids.items()},
+    }
+
+
+def outcome(world: World, run: Run, view: View, source: Witness, *, sure: bool) -> Json:
+    """What to add to the record; nothing if the read may still be showing old values."""
+    alone, types, execution = view.only([source]), undoing.means(world, run)[1], run.status.execution
+    unconverged: set[Key] = set()
+    unseen: set[Key] = set()
+    void: set[Key] = set()
+    uids, other_ids = [], []
+    for position, (key, change) in enumerate(run.changes.items()):
+        sight, kind, result = alone.existence(key), types.get(type_of(key)), run.result(key)
+        shown = _shown(alone, key, change, sight, kind)
+        if not shown and not sure:
+            return {}
+        missing = change.operation == "Create" and not (isinstance(sight, Sight) and sight.item)
+        other = spelling.made_as(world, run, key) if missing and result != "Found" else None
+        if not shown or _unfinished(run, key, kind):
+            unconverged.add(key)
+        stood_there = result == "Found" and (change.timed or not shown)
+        if stood_there or (result == "NotMade" and shown is False and not other):
+            void.add(key)
+        elif missing and result != "NotMade":
+            unseen.add(key)
+        told = execution.uids.get(str(position)) if execution else None
+        uids.append(_uid(source.inventory, other or key, told) if change.timed else None)
+        other_ids.append(other)
+    return pack_uids(uids) | {
+        "outcome": "Unconverged" if unconverged else "Verified",
+        "outcome_read": source.read.reference,
+        "results": execution.results if execution else {},
+        "unconverged": run.packed(unconverged),
+        "unseen": run.packed(unseen),
+        "void": run.packed(void),
+        "other_ids": pack_ids(other_ids),
+    }
+
+
+def _shown(view: View, key: Key, change: Change, sight: Sight | Doubt, kind: ResourceType | None) -> bool | None:
+    """True if the read shows the change as made, False if it shows no trace of it, and otherwise None."""
+    if isinstance(sight, Doubt) or kind is None:
+        return None
+    if change.operation == "Delete":
+        return sight.item is None
+    if sight.item is None:
+        return False if change.operation == "Create" else None
+    compared = [name for name in change.after if name in kind.fields and not kind.fields[name].write_only]
+    if any(isinstance(view.value(key, kind, name, change.after[name]), Doubt) for name in compared):
+        return None
+    observed = dict(sight.item.fields)
+    if kind.shows(observed, change.after, change.before):
+        return True
+    return False if change.before and kind.shows(observed, change.before, change.after) else None
+
+
+def _unfinished(run: Run, key: Key, kind: ResourceType | None) -> bool:
+    """No read shows sessions, or an id under an unknown spelling. For those, an Expire's runner must say it is done."""
+    if run.spec.action != "Expire":
+        return False
+    result = run.result(key)
+    done = result in ("Made", "Found") or (result == "Unknown" and run.succeeded)
+    return result == "InUse" or (not done and (run.changes[key].precaution or bool(kind and kind.ends_sessions)))
+
+
+def _uid(inventory: Inventory, key: Key, told: str | None) -> str | None:
+    """The runner's word comes first: the resource may have been renamed before the read, and its name taken."""
+    item = inventory.items.get(key) if key not in inventory.twins else None
+    if told and (item is None or (item.uid != told and inventory.find(type_of(key), told))):
+        return told
+    return item.uid if item else None
