@@ -9,6 +9,7 @@ from affidavit.api.finding import Finding
 from affidavit.api.observation import ObservationSpec
 from affidavit.api.policy import ChangePolicy
 from affidavit.api.system import ExternalSystem
+from affidavit.contract.checking import NO_PROPOSAL
 from affidavit.core.agenda import Topic
 from affidavit.core.desires import Desire
 from affidavit.core.inventory import Inventory
@@ -220,6 +221,7 @@ def _file(world: World, run: Run) -> None:
 
 
 def _workload_changed(world: World, proposal: str) -> None:
-    world.urgent[Topic("Proposal", proposal)] = None
+    if proposal != NO_PROPOSAL:
+        world.urgent[Topic("Proposal", proposal)] = None
     if run := world.runs.get(proposal):
         _file(world, run)

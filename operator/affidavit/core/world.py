@@ -22,6 +22,7 @@ from affidavit.core.pods import Job, Pod
 from affidavit.core.policies import Boundaries
 from affidavit.core.runs import Run
 from affidavit.core.settings import Settings
+from affidavit.core.shortages import Shortage
 
 T = TypeVar("T")
 
@@ -39,6 +40,8 @@ class Shared:
     terminating: bool = False
     proposals_version: int = 0
     """How far the watch on Proposals has come."""
+    shortages: dict[str, Shortage] = field(default_factory=dict)
+    """By the key of the step that a quota refused."""
 
 
 class Failure(NamedTuple):
@@ -63,7 +66,8 @@ class World:
         self.jobs: dict[str, dict[str, Job]] = {}
         """By the name of their Proposal, like `pods`."""
         self.pods: dict[str, dict[str, Pod]] = {}
-        self.scripts: dict[str, dict[str, str]] = {}
+        self.scripts: dict[str, dict[str, str] | None] = {}
+        """The ConfigMaps that have been read: None for one that does not exist."""
         self.warnings: dict[str, str] = {}
         """The latest warning Event of a Job or pod."""
         self.unreadable: dict[tuple[str, str], str] = {}
