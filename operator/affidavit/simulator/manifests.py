@@ -12,10 +12,16 @@ from affidavit.contract.identity import Key, key_of
 SYSTEM = "shop"
 SOURCE = "catalog"
 TYPE = "grant"
+ACCOUNT = "account"
+"""A second type, which only some schedules declare."""
 
 
 def grant(name: str) -> Key:
     return key_of(TYPE, {"name": name})
+
+
+def account(name: str) -> Key:
+    return key_of(ACCOUNT, {"name": name})
 
 
 def manifest(kind: str, name: str, spec: Json, annotations: dict[str, str] | None = None) -> Json:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from affidavit.api.base import Json
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, id_of, key_of, type_of
+from affidavit.simulator.manifests import ACCOUNT, TYPE
 from affidavit.simulator.timeline import Timeline
 
 OUTSIDER = "outsider"
@@ -36,7 +37,9 @@ class Entry(NamedTuple):
     change: Change
     before: Things
     after: Things
-    error: str | None = None
+    error: str | None
+    asked: Key
+    """As the request spelled it."""
 
 
 @dataclass(eq=False)
@@ -66,12 +69,25 @@ class Outside:
         """By actor: the requests that were received and have not taken effect yet."""
         self.refuses: dict[Key, str] = {}
         """The error with which every change to a resource fails."""
-        self.respells = False
-        """It keeps a new `bob` as `Bob`, and ignores case when it matches a request."""
+        self.respell: Callable[[str], str] | None = None
+        """How it spells the id of what it creates. It matches a request in either spelling, whatever the case."""
+        self.has_accounts = False
+        """A grant is refused without the account of its name, and goes when that does."""
+        self.locked_out = False
+        """While set, the runner's password is wrong."""
         self.sessions: list[Session] = []
         self.sessions_survive = False
         """While set, a runner lacks the right to end sessions."""
         self.watchers: list[Callable[[Entry], None]] = []
+
+    @property
+    def respells(self) -> bool:
+        """Setting it has a new `bob` kept as `Bob`."""
+        return self.respell is not None
+
+    @respells.setter
+    def respells(self, wanted: bool) -> None:
+        self.respell = str.capitalize if wanted else None
 
     def fields(self, key: Key) -> Json | None:
         """None if the resource is absent."""
@@ -79,9 +95,9 @@ class Outside:
 
     def spelled(self, key: Key) -> Key:
         """The resource that a request for this id reaches, or would create."""
-        if not self.respells or key in self.things:
+        if self.respell is None or key in self.things:
             return key
-        usual = key_of(type_of(key), {name: value.capitalize() for name, value in id_of(key).items()})
+        usual = key_of(type_of(key), {name: self.respell(value) for name, value in id_of(key).items()})
         return next((each for each in self.things if each.lower() == key.lower()), usual)
 
     def usable(self, key: Key) -> bool:
@@ -95,7 +111,8 @@ class Outside:
 
     def sessions_of(self, key: Key) -> list[Session]:
         """Those that use whatever has had this id."""
-        uids = {thing.uid for entry in self.log if entry.key.lower() == key.lower() for thing in entry.after}
+        places = key, self.spelled(key)
+        uids = {thing.uid for entry in self.log if entry.key in places for thing in entry.after}
         return [each for each in self.sessions if each.thing.uid in uids]
 
     def outliving(self, key: Key) -> list[Session]:
@@ -124,36 +141,52 @@ class Outside:
 
     def rename(self, key: Key, new: Key) -> None:
         things = tuple(each._replace(maker=OUTSIDER) for each in self.things[key])
-        self.remove(key)
+        self._write(OUTSIDER, key, Change("Delete"), ())
         self._write(OUTSIDER, new, Change("Create", after=things[0].fields), things)
 
     def apply(self, actor: str, key: Key, change: Change, *, idempotent: bool = True) -> str | None:
         """Returns the error, if any. Where the system is not idempotent, each create makes another thing."""
-        error = self.refuses.get(key) if actor != OUTSIDER else None
-        key = self.spelled(key)
+        error = self._refusal(key, change) if actor != OUTSIDER else None
+        asked, key = key, self.spelled(key)
         before = after = self.things.get(key, ())
         meant = [each for each in before if change.uid in (None, each.uid)]
         if error:
             pass
         elif change.operation == "Create":
-            if not before or not idempotent:
+            if before and self.respells and not idempotent:
+                error = "the name is taken"
+            elif not before or not idempotent:
                 after = (*before, Thing(f"item-{len(self.log) + 1}", self.defaults | change.after, actor))
         elif before and not meant:
             error = "another item has taken its identity"
         elif change.operation == "Delete":
             after = tuple(each for each in before if each not in meant)
         elif not meant:
-            error = "it does not exist"
+            error = None if change.precaution else "it does not exist"
         elif any(meant[0].fields.get(name) not in (old, change.after[name]) for name, old in change.before.items()):
             error = "its value is not the one that was approved"
         else:
             changed = meant[0]._replace(fields=meant[0].fields | change.after)
             after = tuple(changed if each is meant[0] else each for each in before)
-        self._write(actor, key, change, after, error)
+        self._write(actor, key, change, after, error, asked)
+        if self.has_accounts and type_of(key) == ACCOUNT and before and not after:
+            self.remove(key_of(TYPE, id_of(key)))
         return error
 
-    def _write(self, actor: str, key: Key, change: Change, after: Things, error: str | None = None) -> None:
-        self.log.append(Entry(self.timeline.now, actor, key, change, self.things.get(key, ()), after, error))
+    def lacks_account(self, key: Key) -> bool:
+        needs_one = self.has_accounts and type_of(key) == TYPE
+        return needs_one and self.spelled(key_of(ACCOUNT, id_of(key))) not in self.things
+
+    def _refusal(self, key: Key, change: Change) -> str | None:
+        if change.operation == "Create" and self.lacks_account(key):
+            return "there is no such account"
+        return self.refuses.get(key)
+
+    def _write(
+        self, actor: str, key: Key, change: Change, after: Things, error: str | None = None, asked: Key | None = None
+    ) -> None:
+        before = self.things.get(key, ())
+        self.log.append(Entry(self.timeline.now, actor, key, change, before, after, error, asked or key))
         if after:
             self.things[key] = after
         else:
