@@ -7,7 +7,7 @@ import random
 import signal
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 
@@ -15,23 +15,24 @@ from hack.soaking import faults, people
 from hack.soaking.database import SETTINGS, Databases
 from hack.soaking.judge import judge, shortfalls
 from hack.soaking.record import Grant, Record
+from hack.soaking.sessions import Sessions
 from hack.soaking.stage import Stage
 from hack.soaking.summary import figures
 from tests.support.postgres import Postgres
 from tests.support.tools import ROOT
-from tests.support.waiting import wait_for
 
 _TICK = 0.1
-_OVERTIME = 40
+_OVERTIME = 90
 """For the faults that found nothing alive when they were due."""
 _SETTLING = people.LONGEST_TERM + 60
 
 _NUMBERS = (
     ("seed", 1, range(2**32), "chooses the requests and when each fault is due"),
-    ("seconds", 420, range(10, 3601), "the time over which requests and faults are spread"),
-    ("requests", 90, range(1, 2001), "DesiredStates to apply"),
-    ("kills", 200, range(2001), "processes to kill"),
+    ("seconds", 360, range(10, 3601), "the time over which requests and faults are spread"),
+    ("requests", 120, range(1, 2001), "DesiredStates to apply"),
+    ("kills", 220, range(2001), "processes to kill"),
     ("restarts", 3, range(51), "restarts of the API server, and as many of PostgreSQL"),
+    ("watches", 20, range(1001), "open watches of the operator to fail"),
 )
 
 
@@ -49,10 +50,11 @@ def _arguments() -> argparse.Namespace:
     return arguments
 
 
-def _storm(stage: Stage, crowd: people.People, trouble: faults.Faults, seconds: float) -> None:
+def _storm(stage: Stage, crowd: people.People, users: Sessions, trouble: faults.Faults, seconds: float) -> None:
     began, told = time.monotonic(), 0
     while (elapsed := time.monotonic() - began) < seconds + _OVERTIME and not (crowd.done() and trouble.done()):
-        crowd.act(deciding=True)
+        crowd.act()
+        users.use(crowd.requests.values())
         trouble.strike()
         if elapsed // 30 > told:
             told += 1
@@ -61,43 +63,49 @@ def _storm(stage: Stage, crowd: people.People, trouble: faults.Faults, seconds: 
         time.sleep(_TICK)
 
 
-def _settle(stage: Stage, before: set[Grant], crowd: people.People) -> None:
+def _settle(stage: Stage, before: set[Grant], crowd: people.People, users: Sessions, trouble: faults.Faults) -> None:
     """Waits for the last terms to end. What is left after that is for the judge."""
-    expiries = [each.expires_at or 0 for each in crowd.requests.values()]
-
-    def quiet() -> bool:
-        return time.time() > max(expiries) and not stage.unfinished() and set(stage.databases.grants()) <= before
-
-    with suppress(AssertionError):
-        wait_for(quiet, timeout=_SETTLING)
+    last_expiry = max(each.expires_at or 0 for each in crowd.requests.values())
+    deadline = time.monotonic() + _SETTLING
+    while time.monotonic() < deadline:
+        users.use(crowd.requests.values())
+        trouble.observe()
+        busy = time.time() < last_expiry or users.in_use() or stage.unfinished()
+        if not busy and set(stage.databases.grants()) <= before:
+            return
+        time.sleep(5 * _TICK)
 
 
 def main() -> int:
     arguments, began = _arguments(), time.monotonic()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the release and the server are removed
-    chance, planned = random.Random(arguments.seed), faults.plan(arguments.kills, arguments.restarts)
+    chance = random.Random(arguments.seed)
+    planned = faults.plan(arguments.kills, arguments.restarts, arguments.watches)
     plays = people.scripts(chance, arguments.requests, arguments.seconds)
     with ExitStack() as stack:
         server = stack.enter_context(Postgres(host=os.environ["NODE_IP"], settings=SETTINGS))
         databases = Databases(server, (play.role for play in plays))
         stage, before = Stage(stack, databases), databases.grants()
         crowd = people.People(stage, plays, time.time())
+        users = stack.enter_context(closing(Sessions(databases)))
         trouble = faults.Faults(stage, chance, planned, arguments.seconds)
-        _storm(stage, crowd, trouble, arguments.seconds)
-        _settle(stage, set(before), crowd)
+        _storm(stage, crowd, users, trouble, arguments.seconds)
+        _settle(stage, set(before), crowd, users, trouble)
         ledger = databases.ledger()
         record = Record(
             requests=list(crowd.requests.values()),
             starts=stage.starts(),
             faults=trouble.fired,
             ledger=ledger,
+            sessions=list(users.all.values()),
             rolled_back=databases.attempts() - len(ledger),
             before=before,
             after=databases.grants(),
             unfinished=stage.unfinished(),
         )
         evidence = asdict(record) | {"proposals": stage.ns.list("Proposal"), "server_log": server.log()}
-        arguments.json.write_text(json.dumps(evidence, indent=1) + "\n")
+        # JSON has no infinity, which stands for "never".
+        arguments.json.write_text(json.dumps(evidence, indent=1).replace(": Infinity", ": null") + "\n")
     verdict = judge(record)
     failures = [f"VIOLATION, {kind}: {detail}" for kind, detail in verdict.violations]
     failures += [f"TOO GENTLE: {text}" for text in shortfalls(record, verdict, planned)]

@@ -7,14 +7,14 @@ fate of its statement, and the server stamps it with the time of the commit.
 import secrets
 from collections.abc import Iterable
 
-from hack.soaking.record import Grant, Statement
+from hack.soaking.record import Grant, Statement, group_of
 from tests.support.postgres import Postgres
 
 DATABASES = ("north", "south", "west")
 TABLES = tuple(f"t{number}" for number in range(20))
-SETTINGS = {"track_commit_timestamp": "on"}
+SETTINGS = {"track_commit_timestamp": "on", "max_connections": 300}
 BYSTANDER = "automatic_bystander"
-"""The policies match its grant and no request names it, so it must be left alone."""
+"""The policies match its grant and no request names it, so it and its session must be left alone."""
 
 _ATTEMPT = "a statement for the ledger"
 
@@ -55,6 +55,8 @@ FROM soak.ledger ORDER BY id
 _GRANTS = """
 SELECT relname, grantee::regrole::text FROM pg_class, aclexplode(relacl)
 WHERE relnamespace = 'public'::regnamespace AND grantee <> relowner
+UNION ALL
+SELECT roleid::regrole::text, member::regrole::text FROM pg_auth_members WHERE roleid = %s::regrole
 """
 
 
@@ -62,16 +64,21 @@ class Databases:
     def __init__(self, server: Postgres, roles: Iterable[str]) -> None:
         self.server = server
         self.password = secrets.token_hex(8)
-        logins = [f"CREATE ROLE {login} LOGIN PASSWORD '{self.password}'" for login in ("reader", "writer")]
-        server.sql("; ".join([*logins, *(f"CREATE ROLE {role}" for role in (*roles, BYSTANDER))]))
+        logins = ("reader", "writer", BYSTANDER, *roles)
+        # Without INHERIT, a membership gives nothing until SET ROLE.
+        server.sql("; ".join(f"CREATE ROLE {login} LOGIN NOINHERIT PASSWORD '{self.password}'" for login in logins))
+        server.sql("GRANT pg_signal_backend TO writer WITH INHERIT TRUE")
         tables = "".join(f"CREATE TABLE {table} (); ALTER TABLE {table} OWNER TO writer; " for table in TABLES)
         for name in DATABASES:
             server.sql(f"CREATE DATABASE {name} OWNER writer")
-            server.sql(f"{tables} GRANT SELECT ON {TABLES[0]} TO {BYSTANDER}", database=name)
+            server.sql(f"CREATE ROLE {group_of(name)} ADMIN writer")
+            server.sql(f"{tables} GRANT SELECT ON {TABLES[0]} TO {BYSTANDER}, {group_of(name)}", database=name)
             server.sql(_LEDGER, database=name)
 
     def grants(self) -> list[Grant]:
-        return [Grant(name, *row) for name in DATABASES for row in self.server.sql(_GRANTS, database=name)]
+        """On tables, and of membership."""
+        sql = self.server.sql
+        return [Grant(name, *row) for name in DATABASES for row in sql(_GRANTS, [group_of(name)], database=name)]
 
     def ledger(self) -> list[Statement]:
         return [Statement(name, *row) for name in DATABASES for row in self.server.sql(_STATEMENTS, database=name)]

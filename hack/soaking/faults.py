@@ -1,5 +1,6 @@
-"""The kills and restarts. One that is due waits until there is something alive to hit."""
+"""The kills, restarts and failed watches. One that is due waits until there is something alive to hit."""
 
+import itertools
 import math
 import random
 import signal
@@ -11,8 +12,11 @@ import httpx
 
 from affidavit.api import names
 from affidavit.api.times import parse_time
+from affidavit.contract.identity import id_of
+from affidavit.core.runs import Run
 from hack.soaking.record import Fault
 from hack.soaking.stage import Stage, execution_of
+from tests.support import api_relay
 from tests.support.api import ApiError, Json
 from tests.support.namespace import Namespace, cluster
 from tests.support.tools import ROOT, run
@@ -23,13 +27,16 @@ _AIM = 0.8
 """A kill comes up to this long after its victim is sighted, so that not all fall on the same instruction."""
 _RESPITE = {"operator": 3.0, "collector": 1.0}
 """Kills that have fallen behind would otherwise come so fast that nothing got done between them."""
+_WATCH_FAILURES = (504, 410, "truncate", 500, "garble")
+"""The code of an ERROR event, or another way to spoil an open watch. Their number is prime to that of the kinds."""
+_WATCHED = ("proposals", "observations", "pods", "desiredstates", "externalsystems", "jobs")
 
 
-def plan(kills: int, restarts: int) -> dict[str, int]:
+def plan(kills: int, restarts: int, watches: int) -> dict[str, int]:
     """The operator gets the fewest, since its start costs the most CPU."""
-    operator, runner = kills // 8, kills // 5
+    operator, runner = kills // 5, kills // 4
     counts = {"operator": operator, "collector": kills - operator - runner, "runner": runner}
-    return counts | {"API server": restarts, "PostgreSQL": restarts}
+    return counts | {"API server": restarts, "PostgreSQL": restarts, "watch": watches}
 
 
 class Faults:
@@ -38,6 +45,8 @@ class Faults:
         self._stage, self._chance = stage, chance
         self._doomed: dict[str, float] = {}
         self._dying: dict[str, Fault] = {}
+        self._watch_failures = zip(itertools.cycle(_WATCH_FAILURES), itertools.cycle(_WATCHED))
+        self._armed: api_relay.Fault | None = None
         self._last = dict.fromkeys(counts, began := time.time())
         # Each falls at a random moment in its own slice of the run.
         self._due = {
@@ -50,19 +59,36 @@ class Faults:
             "runner": self._kill_runner,
             "API server": self._restart_apiserver,
             "PostgreSQL": self._crash_postgres,
+            "watch": self._fail_watch,
         }
 
     def done(self) -> bool:
         return not self._dying and not any(self._due.values())
 
     def strike(self) -> None:
-        self._confirm_deaths()
+        self.observe()
         for kind, due in self._due.items():
             ready = due and time.time() >= max(due[0], self._last[kind] + _RESPITE.get(kind, 0))
             if ready and (fault := self._strikes[kind]()):
                 self.fired.append(fault)
                 self._last[kind] = fault.at
                 del due[0]
+
+    def observe(self) -> None:
+        """Notes what has come of the faults so far."""
+        self._confirm_deaths()
+        for fault in self.fired:
+            if fault.over_at == math.inf and self._last_sign_of_life(fault) > fault.at:
+                fault.over_at = time.time()
+
+    def _last_sign_of_life(self, fault: Fault) -> float:
+        """When a killed operator's successor last renewed the Lease, or a killed collector's last read."""
+        if fault.kind == "operator":
+            moments = [each["spec"].get("renewTime") for each in self._stage.leases]
+        else:
+            specs = (each["spec"] for each in self._stage.observations)
+            moments = [spec.get("readAt") for spec in specs if spec["systemRef"]["name"] == fault.database]
+        return max(map(parse_time, filter(None, moments)), default=0)
 
     def _kill_operator(self) -> Fault | None:
         """Kills the leader. Its Lease takes 12 s to run out, so waiting for that each time would leave none."""
@@ -81,19 +107,22 @@ class Faults:
     def _kill_collector(self) -> Fault | None:
         if not (pod := self._victim(self._running(names.SOURCE))):
             return None
-        fault = Fault("collector", time.time())
+        fault = Fault("collector", time.time(), database=pod["metadata"]["labels"][names.SYSTEM])
         _replace_if_backing_off(self._stage.ns, pod)
         return fault
 
     def _kill_runner(self) -> Fault | None:
-        pods = self._running(names.PROPOSAL)
+        known = {each["metadata"]["name"]: each for each in self._stage.proposals}
+        # A pod that only tries the writer's login has the label too, and no Proposal.
+        pods = [pod for pod in self._running(names.PROPOSAL) if pod["metadata"]["labels"][names.PROPOSAL] in known]
         # Most of a runner's life is Python's start, where a kill tests the least.
         if len(self._due["runner"]) % _BLIND_EVERY:
             pods = [pod for pod in pods if self._stage.databases.has_heard_from(pod["status"].get("podIP", ""))]
         if not (pod := self._victim(pods)):
             return None
-        proposal = self._stage.proposals.get(pod["metadata"]["labels"][names.PROPOSAL])
-        fault = Fault("runner", time.time(), execution_of(proposal) if proposal else None)
+        proposal, now = known[pod["metadata"]["labels"][names.PROPOSAL]], time.time()
+        roles = sorted({id_of(key)["role"] for key in Run(proposal).changes})
+        fault = Fault("runner", now, now, roles=roles, execution=execution_of(proposal))
         self._dying[pod["metadata"]["name"]] = fault
         return fault
 
@@ -107,14 +136,24 @@ class Faults:
                     self._due["runner"].insert(0, fault.at)
 
     def _restart_apiserver(self) -> Fault:
-        fault = Fault("API server", time.time())
+        began = time.time()
         cluster("restart-apiserver")
-        return fault
+        return Fault("API server", began, time.time())
 
     def _crash_postgres(self) -> Fault:
-        fault = Fault("PostgreSQL", time.time())
+        began = time.time()
         self._stage.databases.server.restart(crash=True)
-        return fault
+        return Fault("PostgreSQL", began, time.time())
+
+    def _fail_watch(self) -> Fault | None:
+        """It counts once the relay has spoiled a watch that the operator had open."""
+        if self._armed is None:
+            how, plural = next(self._watch_failures)
+            self._armed = self._stage.relay.fail(how, "stream", plural)
+        if not self._armed.fired:
+            return None
+        armed, self._armed, now = self._armed, None, time.time()
+        return Fault("watch", now, now, how=f"{armed.how} on {armed.plural}")
 
     def _running(self, label: str) -> list[Json]:
         running = (pod for pod in self._stage.pods if pod["status"]["phase"] == "Running")

@@ -1,15 +1,15 @@
-"""Replays the database's ledger against what the soak asked for and approved."""
+"""Replays the database's ledger, and what its users could do, against what the soak asked for and approved."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hack.soaking.record import Grant, Record, Request, Statement
+from hack.soaking import lateness
+from hack.soaking.record import HABITS, Grant, Record, Request, Session, Statement, group_of
 
-LATE_LIMIT = 120.0
-"""The operator, the collector and each runner that would take a grant back may all be killed on the way."""
 NOTICE_LIMIT = 10.0
 """A withdrawal reaches the operator through a watch, and a start may cross it."""
 _ROUNDING = 0.002
@@ -23,19 +23,50 @@ class Violation(NamedTuple):
     detail: str
 
 
+class Ending(NamedTuple):
+    """A term's end, the seconds for which its access stayed usable after that, and the seconds allowed."""
+
+    at: float
+    late: float
+    allowed: float
+
+
 @dataclass
 class Verdict:
     violations: list[Violation] = field(default_factory=list)
     granted: dict[Grant, Statement] = field(default_factory=dict)
-    lateness: dict[Grant, float] = field(default_factory=dict)
-    """For each grant that was taken back: how long it was usable after its term."""
+    endings: dict[Grant, Ending] = field(default_factory=dict)
+    held_open: list[Session] = field(default_factory=list)
+    """The sessions that had one transaction open across their term's end."""
 
     def add(self, kind: str, subject: object, what: str) -> None:
         self.violations.append(Violation(kind, f"{subject}: {what}"))
 
+    def served(self, record: Record) -> list[Request]:
+        roles = {grant.role for grant in (*self.granted, *self.endings)}
+        return [each for each in record.requests if each.role in roles]
+
 
 def judge(record: Record) -> Verdict:
-    verdict, present = Verdict(), set(record.before)
+    verdict = Verdict()
+    _replay(verdict, record)
+    requests = {each.role: each for each in record.requests}
+    for session in record.sessions:
+        if session.role not in requests:
+            _judge_bystander(verdict, record, session)
+        elif session.uses:
+            _judge_session(verdict, record, requests[session.role], session)
+    for grant, ending in verdict.endings.items():
+        _judge_ending(verdict, record, grant, ending)
+    for grant in sorted(set(record.after) - set(record.before)):
+        verdict.add("past its term", grant, "still there at the end")
+    for what in record.unfinished:
+        verdict.add("unfinished", what, "still open after the faults had stopped")
+    return verdict
+
+
+def _replay(verdict: Verdict, record: Record) -> None:
+    present = set(record.before)
     requests = {grant: request for request in record.requests for grant in request.grants()}
     clients: dict[int | None, str] = {}
     for statement in sorted(record.ledger, key=lambda each: each.committed_at):
@@ -54,13 +85,10 @@ def judge(record: Record) -> Verdict:
             else:
                 _judge_revoke(verdict, record, requests[grant], grant, statement)
         present = present.union(grants) if verb == "GRANT" else present.difference(grants)
-    for grant in sorted(set(record.after) - set(record.before)):
-        verdict.add("past its term", grant, "still there at the end")
-    for grant in sorted(present ^ set(record.after)):
+    # No event trigger fires for a membership, so the ledger has none.
+    memberships = {_membership(each) for each in record.requests if not each.tables}
+    for grant in sorted((present ^ set(record.after)) - memberships):
         verdict.add("not in the ledger", grant, "the catalog disagrees with the statements")
-    for what in record.unfinished:
-        verdict.add("unfinished", what, "still open after the faults had stopped")
-    return verdict
 
 
 def shortfalls(record: Record, verdict: Verdict, planned: Mapping[str, int]) -> Iterator[str]:
@@ -69,7 +97,7 @@ def shortfalls(record: Record, verdict: Verdict, planned: Mapping[str, int]) -> 
     for kind, count in planned.items():
         if fired[kind] < max(count, 1):
             yield f"{kind}: {fired[kind]} faults fired, and {max(count, 1)} were needed"
-    served = [each for each in record.requests if not verdict.granted.keys().isdisjoint(each.grants())]
+    served = verdict.served(record)
     entitled = [each for each in record.requests if each.fate in ("automatic", "approved")]
     if 2 * len(served) < len(entitled):
         yield f"only {len(served)} of {len(entitled)} requests with authority were granted"
@@ -82,6 +110,8 @@ def shortfalls(record: Record, verdict: Verdict, planned: Mapping[str, int]) -> 
         "left to expire": any(not each.withdrawn_at for each in served),
     }
     yield from (f"no request was {what}" for what, happened in seen.items() if not happened)
+    held = {each.habit for each in verdict.held_open}
+    yield from (f"no session with {habit} was open across its term's end" for habit in HABITS if habit not in held)
 
 
 def _parse(statement: Statement) -> tuple[str, list[Grant]]:
@@ -117,10 +147,46 @@ def _judge_revoke(verdict: Verdict, record: Record, request: Request, grant: Gra
     first = min(starts.values(), default=granted.committed_at)
     if (early := _end(request, first) - statement.committed_at) > _ROUNDING:
         verdict.add("no authority", grant, f"revoked {early:.1f} s before its term ended")
-    end = _end(request, starts.get(granted.execution, granted.committed_at))
-    verdict.lateness[grant] = late = max(statement.committed_at - max(end, granted.committed_at), 0)
-    if late > LATE_LIMIT:
-        verdict.add("past its term", grant, f"revoked {late:.1f} s late")
+    end = max(_end(request, starts.get(granted.execution, granted.committed_at)), granted.committed_at)
+    late = statement.committed_at - end
+    verdict.endings[grant] = Ending(end, late, lateness.allowed(request, end, record.faults))
+
+
+def _judge_session(verdict: Verdict, record: Record, request: Request, session: Session) -> None:
+    first, last = session.uses[0].first, session.uses[-1].last
+    authorised = request.asked_at if request.fate == "automatic" else min(request.approvals.values(), default=math.inf)
+    if first < authorised:
+        verdict.add("no authority", session.role, f"could read without an approval; the request was {request.fate}")
+    grant = request.grants()[0] if request.tables else _membership(request)
+    if (ending := verdict.endings.get(grant)) is None:
+        start = max((at for at in _starts(record, request).values() if at <= first), default=first)
+        end = max(_end(request, start), first)
+        ending = Ending(end, last - end, lateness.allowed(request, end, record.faults))
+    verdict.endings[grant] = ending._replace(late=max(ending.late, last - ending.at))
+    if any(use.first < ending.at < use.last for use in session.uses):
+        verdict.held_open.append(session)
+
+
+def _judge_bystander(verdict: Verdict, record: Record, session: Session) -> None:
+    crashes = [each for each in record.faults if each.kind == "PostgreSQL"]
+    for cut in session.cut_at:
+        answered = max(use.last for use in session.uses if use.first < cut)
+        if not any(answered < crash.at < cut for crash in crashes):
+            verdict.add("no authority", session.role, "its session was ended, though it had no term")
+
+
+def _judge_ending(verdict: Verdict, record: Record, grant: Grant, ending: Ending) -> None:
+    if ending.late > ending.allowed:
+        what = f"usable for {ending.late:.1f} s after its term, where the faults allow {ending.allowed:.1f} s"
+        verdict.add("past its term", grant, what)
+    closed = [each.discharged_at for each in record.starts if each.role == grant.role and each.discharged_at]
+    if (after := ending.at + ending.late - max(closed, default=0)) > _ROUNDING:
+        said = f"{after:.1f} s after its record closed the term" if closed else "though no record has a term for it"
+        verdict.add("false record", grant, f"usable {said}")
+
+
+def _membership(request: Request) -> Grant:
+    return Grant(request.database, group_of(request.database), request.role)
 
 
 def _starts(record: Record, request: Request) -> dict[int | None, float]:

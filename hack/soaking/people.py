@@ -11,12 +11,13 @@ import httpx
 
 from affidavit.api.times import format_time
 from hack.soaking.database import DATABASES, TABLES
-from hack.soaking.record import FATES, Fate, Request
+from hack.soaking.record import FATES, HABITS, Fate, Habit, Request, group_of
 from hack.soaking.stage import Stage, execution_of, role_of
 from tests.support.api import ApiError, Json
 from tests.support.namespace import manifest
 
 _SHARES = dict(zip(FATES, (3, 5, 1, 1), strict=True))
+_HABITS: tuple[Habit | None, ...] = (*HABITS, None)
 _TERM = (20, 45)
 LONGEST_TERM = _TERM[1]
 
@@ -30,6 +31,7 @@ class Script:
     database: str
     tables: list[str]
     fate: Fate
+    habit: Habit | None
     term: int
     by_duration: bool
     withdraw_after: float | None
@@ -41,19 +43,21 @@ def scripts(chance: random.Random, count: int, seconds: float) -> list[Script]:
     deck = [fate for fate, share in _SHARES.items() for _ in range(share)]
     fates = (deck * count)[:count]
     chance.shuffle(fates)
+    habits = (_HABITS * count)[:count]
     return [
         Script(
             at=chance.uniform(0, seconds),
             role=f"{'automatic' if fate == 'automatic' else 'reviewed'}_{number}",
             database=chance.choice(DATABASES),
-            tables=chance.sample(TABLES, chance.randint(1, 3)),
+            tables=[] if habit == "SET ROLE" else chance.sample(TABLES, chance.randint(1, 3)),
             fate=fate,
+            habit=habit,
             term=chance.randint(*_TERM),
             by_duration=chance.random() < 0.5,
             withdraw_after=chance.uniform(2, _TERM[0]) if chance.random() < 0.3 else None,
             deletes=chance.random() < 0.5,
         )
-        for number, fate in enumerate(fates)
+        for number, (fate, habit) in enumerate(zip(fates, habits, strict=True))
     ]
 
 
@@ -72,13 +76,13 @@ class People:
     def done(self) -> bool:
         return not self._agenda
 
-    def act(self, *, deciding: bool) -> None:
+    def act(self) -> None:
         """A write that fails, as some do just after the API server's restart, is tried again the next time."""
         with suppress(ApiError, httpx.TransportError):
             while self._agenda and self._agenda[0][0] <= time.time():
                 self._agenda[0][1]()
                 del self._agenda[0]
-        for proposal in self._stage.proposals if deciding else ():
+        for proposal in self._stage.proposals:
             if proposal.get("status", {}).get("phase") == "Pending" and role_of(proposal):
                 with suppress(ApiError, httpx.TransportError):
                     self._decide(proposal, self.requests[role_of(proposal)])
@@ -86,12 +90,11 @@ class People:
     def _ask(self, play: Script) -> None:
         now = round(time.time() - 0.001, 3)
         expires_at, duration = (None, play.term) if play.by_duration else (now + play.term, None)
-        fresh = Request(play.role, play.database, play.tables, play.fate, now, expires_at, duration)
+        fresh = Request(play.role, play.database, play.tables, play.fate, now, expires_at, duration, habit=play.habit)
         request = self.requests.setdefault(play.role, fresh)
-        identity = {"database": play.database, "schema": "public", "role": play.role, "privilege": "SELECT"}
         spec = {
             "systemRef": {"name": play.database},
-            "resources": [{"type": "table-grant", "id": identity, "forEach": {"table": play.tables}}],
+            "resources": [_resource(play)],
             **({"expiresAt": format_time(request.expires_at)} if request.expires_at else {"duration": f"{duration}s"}),
         }
         self._stage.ns.apply(manifest("DesiredState", _name(play), spec=spec))
@@ -116,6 +119,13 @@ class People:
             request.approvals.setdefault(execution, time.time())
             self._stage.approver.approve(proposal)
         self._decided.add(execution)
+
+
+def _resource(play: Script) -> Json:
+    if not play.tables:
+        return {"type": "membership", "id": {"role": play.role, "memberOf": group_of(play.database)}}
+    identity = {"database": play.database, "schema": "public", "role": play.role, "privilege": "SELECT"}
+    return {"type": "table-grant", "id": identity, "forEach": {"table": play.tables}}
 
 
 def _name(play: Script) -> str:

@@ -1,5 +1,6 @@
 """What a soak leaves for its judge. Times are Unix seconds, all from this machine's clock."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
@@ -7,12 +8,34 @@ Fate = Literal["automatic", "approved", "denied", "pending"]
 FATES: tuple[Fate, ...] = get_args(Fate)
 KILLS = ("operator", "collector", "runner")
 RESTARTS = ("API server", "PostgreSQL")
+Habit = Literal["open transaction", "SET ROLE"]
+HABITS: tuple[Habit, ...] = get_args(Habit)
+
+
+def group_of(database: str) -> str:
+    """The role that may read a database's tables, and of which a request may ask to be a member."""
+    return f"{database}_readers"
 
 
 class Grant(NamedTuple):
     database: str
     table: str
+    """For a membership, the group."""
     role: str
+
+
+@dataclass
+class Fault:
+    kind: str
+    at: float
+    over_at: float = math.inf
+    """When the victim was seen at work again."""
+    database: str | None = None
+    """Set if only this database's system was struck."""
+    roles: list[str] | None = None
+    """Set if only a change to these roles was struck."""
+    execution: int | None = None
+    how: str = ""
 
 
 @dataclass
@@ -30,9 +53,14 @@ class Request:
     approvals: dict[int, float] = field(default_factory=dict)
     """By execution: one approval authorises one Proposal, and not the one that follows it up."""
     denied: bool = False
+    habit: Habit | None = None
+    """How its user keeps a session open. With SET ROLE, the request is for a membership and has no tables."""
 
     def grants(self) -> list[Grant]:
         return [Grant(self.database, table, self.role) for table in self.tables]
+
+    def suffers_from(self, fault: Fault) -> bool:
+        return fault.database in (None, self.database) and (fault.roles is None or self.role in fault.roles)
 
 
 @dataclass(frozen=True)
@@ -54,13 +82,28 @@ class Start:
     execution: int
     role: str
     at: float
+    discharged_at: float | None = None
+    """When its record says that its last term closed. The judge checks that, and relies on it for nothing."""
 
 
-@dataclass(frozen=True)
-class Fault:
-    kind: str
-    at: float
-    execution: int | None = None
+@dataclass
+class Use:
+    """One transaction that could read: from its first answer to the sending of its last query that was answered."""
+
+    first: float
+    last: float
+
+
+@dataclass
+class Session:
+    """What one user could do, over all of that user's connections."""
+
+    role: str
+    database: str
+    habit: Habit
+    uses: list[Use] = field(default_factory=list)
+    cut_at: list[float] = field(default_factory=list)
+    """When a connection that could read was found to have been ended."""
 
 
 @dataclass
@@ -69,6 +112,7 @@ class Record:
     starts: list[Start] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     ledger: list[Statement] = field(default_factory=list)
+    sessions: list[Session] = field(default_factory=list)
     rolled_back: int = 0
     before: list[Grant] = field(default_factory=list)
     after: list[Grant] = field(default_factory=list)

@@ -1,20 +1,31 @@
 """The soak's namespace: its systems and policies, and a view of it that costs no polling."""
 
+import base64
 import logging
+import math
+import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
+from pathlib import Path
+
+import yaml
 
 from affidavit.api import names
 from affidavit.api.proposal import ENDED
 from affidavit.api.times import parse_time
+from affidavit.core.runs import Run
 from affidavit.drivers.postgres.executions import lock_class
+from affidavit.kube.access import ACCOUNT_DIR
 from affidavit.kube.client import connect
 from affidavit.kube.mirror import Mirror
 from affidavit.kube.paths import path
 from hack.soaking.database import DATABASES, Databases
-from hack.soaking.record import Start
+from hack.soaking.record import Start, group_of
 from tests.support.api import Json
-from tests.support.namespace import Namespace, example
+from tests.support.api_relay import ApiRelay
+from tests.support.certificates import self_signed
+from tests.support.namespace import Namespace, example, manifest
 from tests.support.release import PrivateRelease
 
 
@@ -42,10 +53,14 @@ class Stage:
     def __init__(self, stack: ExitStack, databases: Databases) -> None:
         self.databases = databases
         self.ns = Namespace.fresh("isolated-soak")
+        self.relay, authority = _relay(stack, databases.server.host)
         self.release = PrivateRelease(self.ns)
         stack.callback(self.release.close)
         # The judge needs the start of every Proposal, so none may be tidied away.
-        self.release.set(replicas=2, retention={"proposals": 100_000, "age": "24h"})
+        self.release.set(replicas=0, retention={"proposals": 100_000, "age": "24h"})
+        _route_through(self.release, self.relay, authority)
+        self.release.values["replicas"] = 2
+        self.release.start()
         for login in ("reader", "writer"):
             self.ns.secret(f"shop-{login}", databases.server.env(login, databases.password))
         for name in DATABASES:
@@ -55,14 +70,16 @@ class Stage:
             self.ns.wait_condition("ExternalSystem", name, "Ready")
         logging.getLogger(Mirror.__module__).setLevel(logging.ERROR)  # it is meant to lose the API server
         self.proposals, self.pods = Watched(stack, "Proposal", self.ns), Watched(stack, "Pod", self.ns)
+        self.observations = Watched(stack, "Observation", self.ns)
         self.operators = Watched(stack, "Pod", self.release.home)
         self.leases = Watched(stack, "Lease", self.release.home)
 
     def starts(self) -> list[Start]:
+        runs = [(each, Run(each)) for each in self.ns.list("Proposal")]
         return [
-            Start(execution_of(each), role_of(each), parse_time(execution["startedAt"]))
-            for each in self.ns.list("Proposal")
-            if (execution := each.get("status", {}).get("execution"))
+            Start(execution_of(each), role_of(each), run.started_at, _discharged_at(run))
+            for each, run in runs
+            if run.started_at
         ]
 
     def unfinished(self) -> list[str]:
@@ -78,6 +95,36 @@ class Stage:
         return [*busy, *owing, *(f"the hold of {hold['proposal']}" for hold in holds)]
 
 
+def _discharged_at(run: Run) -> float | None:
+    if run.owes:
+        return math.inf
+    return parse_time(run.record.discharged_at) if run.record and run.record.discharged_at else None
+
+
+def _relay(stack: ExitStack, host: str) -> tuple[ApiRelay, str]:
+    """A relay to the API server that pods can reach, and the certificate by which to trust it."""
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    upstream = yaml.safe_load(Path(os.environ["KUBECONFIG"]).read_text())["clusters"][0]["cluster"]
+    (folder / "upstream.crt").write_bytes(base64.b64decode(upstream["certificate-authority-data"]))
+    certificate, key = self_signed(folder, address=host)
+    relay = ApiRelay(upstream["server"], certificate, key, authority=folder / "upstream.crt", host=host)
+    return stack.enter_context(relay), certificate.read_text()
+
+
+def _route_through(release: PrivateRelease, relay: ApiRelay, authority: str) -> None:
+    """Gives the operator's pods the relay's address and certificate in place of the API server's."""
+    release.home.apply(manifest("ConfigMap", "relay", data={"ca.crt": authority, "namespace": release.home.name}))
+    sources = [{"serviceAccountToken": {"path": "token"}}, {"configMap": {"name": "relay"}}]
+    additions = [
+        ("volumes", {"name": "relay", "projected": {"sources": sources}}),
+        ("containers/0/volumeMounts", {"name": "relay", "mountPath": str(ACCOUNT_DIR)}),
+        ("containers/0/env", {"name": "KUBERNETES_SERVICE_HOST", "value": relay.host}),
+        ("containers/0/env", {"name": "KUBERNETES_SERVICE_PORT", "value": str(relay.port)}),
+    ]
+    patch = [{"op": "add", "path": f"/spec/template/spec/{place}/-", "value": value} for place, value in additions]
+    release.home.patch("Deployment", release.name, patch)
+
+
 def _system(name: str) -> Json:
     system = example("contractor")["ExternalSystem"]
     system["metadata"]["name"] = name
@@ -90,7 +137,10 @@ def _policy(system: str, prefix: str, mode: str) -> Json:
     policy["metadata"]["name"] = f"{system}-{prefix}"
     policy["spec"] |= {
         "systemRef": {"name": system},
-        "match": [{"type": "table-grant", "id": {"role": f"{prefix}_*"}}],
+        "match": [
+            {"type": "table-grant", "id": {"role": f"{prefix}_*"}},
+            {"type": "membership", "id": {"role": f"{prefix}_*", "memberOf": group_of(system)}},
+        ],
         # Pruning would clear away a grant whose term the operator had forgotten.
         "modes": {"create": mode, "prune": "Report"},
     }

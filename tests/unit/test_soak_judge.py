@@ -5,10 +5,11 @@ from dataclasses import replace
 import pytest
 
 from hack.soaking.judge import judge, shortfalls
-from hack.soaking.record import KILLS, RESTARTS, Fault, Grant, Record, Request, Start, Statement
+from hack.soaking.lateness import allowed
+from hack.soaking.record import KILLS, RESTARTS, Fault, Grant, Record, Request, Session, Start, Statement, Use
 
 BYSTANDER = Grant("shop", "a", "bystander")
-PLANNED = dict.fromkeys((*KILLS, *RESTARTS), 1)
+PLANNED = dict.fromkeys((*KILLS, *RESTARTS, "watch"), 1)
 
 
 def statement(verb, tables, roles, at, execution, client="10.0.0.1"):
@@ -20,7 +21,7 @@ def statement(verb, tables, roles, at, execution, client="10.0.0.1"):
 
 @pytest.fixture
 def record():
-    """`auto` ends at 150, `timed` at 140, and `early` is withdrawn at 130. The last statement is a batch."""
+    """`auto` ends at 150, `timed` and `member` at 140, and `early` is withdrawn at 130. The last REVOKE is a batch."""
     return Record(
         requests=[
             Request("auto", "shop", ["a", "b"], "automatic", 100, expires_at=150),
@@ -28,9 +29,21 @@ def record():
             Request("early", "shop", ["c"], "approved", 100, expires_at=900, withdrawn_at=130, approvals={3: 105}),
             Request("denied", "shop", ["a"], "denied", 100, expires_at=900, denied=True),
             Request("pending", "shop", ["a"], "pending", 100, duration=30),
+            Request("member", "shop", [], "approved", 100, duration=30, approvals={6: 105}),
         ],
-        starts=[Start(1, "auto", 101), Start(2, "timed", 110), Start(3, "early", 110)],
-        faults=[Fault(kind, 120) for kind in PLANNED],
+        starts=[
+            Start(1, "auto", 101, 158),
+            Start(2, "timed", 110, 158),
+            Start(3, "early", 110, 135),
+            Start(6, "member", 110, 147),
+        ],
+        faults=[Fault(kind, 120, 121) for kind in PLANNED],
+        sessions=[
+            Session("auto", "shop", "open transaction", [Use(104, 119), Use(122, 156)], [121, 157]),
+            Session("member", "shop", "SET ROLE", [Use(122, 144)], [145]),
+            Session("denied", "shop", "open transaction"),
+            Session("bystander", "shop", "open transaction", [Use(100, 119), Use(122, 200)], [121]),
+        ],
         ledger=[
             statement("GRANT", "ab", "auto", 103, 1),
             statement("GRANT", "ab", "timed", 112, 2),
@@ -52,7 +65,8 @@ def test_a_sound_history_passes_and_its_lateness_is_measured(record):
     record.ledger.reverse()
     verdict = judge(record)
     assert verdict.violations == [] and not list(shortfalls(record, verdict, PLANNED))
-    assert {grant.role: late for grant, late in verdict.lateness.items()} == {"auto": 5, "timed": 15, "early": 3}
+    late = {f"{grant.role} {grant.table}": ending.late for grant, ending in verdict.endings.items()}
+    assert late == {"auto a": 6, "auto b": 5, "timed a": 15, "timed b": 15, "early c": 3, "member shop_readers": 4}
 
 
 @pytest.mark.parametrize(
@@ -110,9 +124,69 @@ def test_a_start_that_claims_to_be_later_than_its_commit(record):
     caught(record, "no authority", "out of order")
 
 
-def test_a_grant_that_is_taken_back_late(record):
-    record.ledger[3] = replace(record.ledger[3], committed_at=251)
-    caught(record, "past its term", "121.0 s late")
+@pytest.mark.parametrize(
+    ("faults", "seconds"),
+    [
+        ([], 15),
+        ([Fault("operator", 102, 106)], 20),
+        ([Fault("operator", 97, 101)], 17),  # only the part after the end
+        ([Fault("operator", 80, 85), Fault("runner", 80, 80), Fault("operator", 116, 120)], 15),  # too early, too late
+        ([Fault("operator", 102, 106), Fault("operator", 118, 122)], 25),  # the first makes the second count
+        ([Fault("operator", 102, 106), Fault("collector", 103, 108)], 21),  # overlapping
+        ([Fault("operator", 102)], 41),  # it never came back
+        ([Fault("collector", 102, 106, database="other"), Fault("runner", 102, 102, roles=["other"])], 15),
+        ([Fault("runner", 102, 102, roles=["mine"]), Fault("runner", 120, 120, roles=["mine"])], 37),
+        ([Fault("PostgreSQL", 102, 103)], 28),
+        ([Fault("API server", 102, 110)], 28),
+        ([Fault("watch", 102, 102)], 18),
+    ],
+)
+def test_the_bound_on_lateness_comes_from_the_faults(faults, seconds):
+    assert allowed(Request("mine", "shop", ["a"], "automatic", 0), 100, faults) == seconds
+
+
+def test_a_late_revocation_needs_a_fault_to_excuse_it(record):
+    record.ledger[3] = replace(record.ledger[3], committed_at=146)
+    record.starts[2] = Start(3, "early", 110, 148)
+    caught(record, "past its term", "16.0 s after its term, where the faults allow 15.0 s")
+    record.faults.append(Fault("operator", 131, 135))
+    assert judge(record).violations == []
+
+
+@pytest.mark.parametrize(
+    ("index", "change", "kind", "words"),
+    [
+        (0, {"uses": [Use(104, 166)]}, "past its term", "16.0 s after its term"),
+        (1, {"uses": [Use(112, 156)]}, "past its term", "16.0 s after its term"),
+        (0, {"uses": [Use(104, 159)]}, "false record", "1.0 s after its record closed"),
+        (1, {"uses": [Use(112, 144), Use(148, 149)]}, "false record", "2.0 s after its record closed"),
+        (1, {"uses": [Use(104, 144)]}, "no authority", "without an approval"),
+        (2, {"uses": [Use(110, 111)]}, "no authority", "was denied"),
+        (3, {"cut_at": [121, 201]}, "no authority", "it had no term"),
+    ],
+)
+def test_a_session_that_can_do_too_much_or_is_ended_for_nothing(record, index, change, kind, words):
+    record.sessions[index] = replace(record.sessions[index], **change)
+    caught(record, kind, words)
+
+
+@pytest.mark.parametrize(("closed", "words"), [(132, "1.0 s after its record closed"), (None, "no record has a term")])
+def test_a_record_that_closes_a_term_before_its_revocation(record, closed, words):
+    record.starts[2] = Start(3, "early", 110, closed)
+    caught(record, "false record", words)
+
+
+def test_a_membership_that_stays(record):
+    record.after.append(Grant("shop", "shop_readers", "member"))
+    assert [each.kind for each in judge(record).violations] == ["past its term"]
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_sessions_that_were_all_closed_before_their_end_prove_nothing(record, index):
+    session = record.sessions[index]
+    session.uses[-1].last = 125
+    (text,) = shortfalls(record, judge(record), PLANNED)
+    assert text.startswith(f"no session with {session.habit}")
 
 
 def test_a_grant_that_is_never_taken_back(record):
@@ -134,13 +208,14 @@ def test_work_that_never_ends(record):
 @pytest.mark.parametrize("kind", PLANNED)
 @pytest.mark.parametrize("count", [0, 1])
 def test_a_fault_that_never_fired_is_no_pass_even_if_none_was_planned(record, kind, count):
-    record.faults.remove(Fault(kind, 120))
+    record.faults.remove(Fault(kind, 120, 121))
     (text,) = shortfalls(record, judge(record), PLANNED | {kind: count})
     assert text.startswith(f"{kind}: 0 faults fired")
 
 
 def test_an_idle_operator_breaks_no_promise_and_does_not_pass(record):
     record.ledger.clear()
+    record.sessions.clear()
     verdict = judge(record)
     assert verdict.violations == []
-    assert "only 0 of 3 requests with authority were granted" in shortfalls(record, verdict, PLANNED)
+    assert "only 0 of 4 requests with authority were granted" in shortfalls(record, verdict, PLANNED)
