@@ -85,6 +85,11 @@ spec:
                 maxLength: 1024
                 type: string
                 description: A fingerprint of the system that was read. A read that reached nothing has none, and shows nothing.
+              login:
+                maxLength: 1024
+                type: string
+                description: The account under which the source read. A runner can then refuse a change that would lock it
+                  out.
               readAt:
                 format: date-time
                 maxLength: 40

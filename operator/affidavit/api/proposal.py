@@ -121,6 +121,8 @@ class EvidenceRef(Model):
     """The source."""
     read_at: Time
     """When its read began."""
+    login: Text | None = None
+    """The account under which it read, if it said."""
 
 
 class ProposalSpec(Model):

@@ -499,6 +499,10 @@ spec:
                       maxLength: 40
                       pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
+                    login:
+                      maxLength: 1024
+                      type: string
+                      description: The account under which it read, if it said.
                   required:
                   - source
                   - readAt
