@@ -537,6 +537,8 @@ spec:
     - expression: (variables.approvals + variables.releases).filter(k, variables.annotations[k]
         != variables.caller)
       name: forged
+    - expression: variables.written.filter(k, k.startsWith('affidavit.dev/comment.'))
+      name: signed
     - expression: object.spec.policyRef.name
       name: policy
     - expression: authorizer.group('affidavit.dev').resource('changepolicies').namespace(request.namespace)
@@ -568,6 +570,12 @@ spec:
         || variables.mayApprove || variables.mayRelease
       messageExpression: '''A comment takes the verb approve or release on changepolicies/''
         + variables.policy'
+      reason: Forbidden
+    - expression: 'variables.restoring || size(variables.signed) == 0 || (variables.mayApprove
+        && variables.signed.all(k, variables.annotations[k].startsWith(variables.caller
+        + '': '')))'
+      message: A signed comment takes the verb approve, and begins with your own name, a
+        colon and a space.
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -701,7 +709,7 @@ spec:
     - name: sameFinalizers
       expression: oldObject != null && object.metadata.?finalizers == oldObject.metadata.?finalizers
     - expression: variables.sameContent && variables.sameFinalizers && variables.touched.all(k,
-        request.kind.kind == 'Proposal' && k.matches('^affidavit[.]dev/(approved-by([.].+)?|denied-by|released-by|written-off-by|comment)$'))
+        request.kind.kind == 'Proposal' && k.matches('^affidavit[.]dev/((comment[.])?(approved-by([.].+)?|denied-by)|released-by|written-off-by|comment)$'))
       name: onlyDecisions
   validations:
     - expression: object == null || object.metadata.?labels[?'affidavit.dev/canary'].orValue('') != 'records'

@@ -9,6 +9,8 @@ variables:
     expression: variables.written.filter(k, k in ['affidavit.dev/released-by', 'affidavit.dev/written-off-by'])
   - name: forged
     expression: (variables.approvals + variables.releases).filter(k, variables.annotations[k] != variables.caller)
+  - name: signed
+    expression: variables.written.filter(k, k.startsWith('affidavit.dev/comment.'))
   - name: policy
     expression: object.spec.policyRef.name
   - name: mayApprove
@@ -34,5 +36,9 @@ validations:
       variables.restoring || !('affidavit.dev/comment' in variables.written) ||
       variables.mayApprove || variables.mayRelease
     messageExpression: "'A comment takes the verb approve or release on changepolicies/' + variables.policy"
+  - expression: >-
+      variables.restoring || size(variables.signed) == 0 ||
+      (variables.mayApprove && variables.signed.all(k, variables.annotations[k].startsWith(variables.caller + ': ')))
+    message: A signed comment takes the verb approve, and begins with your own name, a colon and a space.
 {{- end }}
 {{- include "affidavit.guard" (list . "decisions") }}
