@@ -107,6 +107,48 @@ def test_a_runner_that_is_stopped_ends_its_command_and_still_reports(pod_with, t
     wait_for(lambda: not alive(child), timeout=10)
 
 
+def reporting(report):
+    """A script that writes this jq expression of its input as its report."""
+    return f"""jq '{report}' "$AFFIDAVIT_INPUT" >"$AFFIDAVIT_REPORT\""""
+
+
+@pytest.mark.parametrize(
+    ("report", "results", "error"),
+    [
+        ('{results: {(.changes[0].key): "Found"}}', {"db": "Found", "app": "Unknown"}, ""),
+        ('{results: {(.changes[1].key): "NotMade", db: "Made"}}', {"db": "Unknown", "app": "NotMade"}, 'key "db"'),
+        ('{results: {(.changes[0].key): "gone"}}', {}, "'Made', 'Found'"),
+        ("{answered: true}", {"db": "Unknown", "app": "Unknown"}, ""),
+        ('{packedResults: {Found: "0-1"}}', {}, ""),
+    ],
+)
+def test_a_command_gives_results_by_key_and_what_it_leaves_out_is_unknown(pod_with, report, results, error):
+    pod = pod_with(reporting(report))
+    assert pod.run()[0] == bool(error)
+    assert pod.results == results
+    assert error in "".join(pod.report.errors)
+
+
+def test_a_command_that_is_stopped_may_have_made_what_it_had_not_yet(pod_with, tmp_path):
+    so_far = reporting('{results: {(.changes[0].key): "Made", (.changes[1].key): "NotMade"}}')
+    pod = pod_with(f"{so_far}; touch reported; exec sleep 600")
+    with pod.start() as runner:
+        wait_for((tmp_path / "reported").exists)
+        runner.terminate()
+        assert runner.wait(30) == 1
+    assert pod.results == {"db": "Made", "app": "Unknown"}
+
+
+def test_a_precaution_is_an_ordinary_delete_to_a_command(tmp_path):
+    inputs = []
+    for precaution in (False, True):
+        change = {server("db"): Change("Delete", precaution=precaution)}
+        pod = FolderPod(tmp_path / str(precaution), exec_spec(runner={"command": ["true"]}), change)
+        assert pod.run("--prepare")[0] == 0
+        inputs.append(pod.mounts.input.read_text())
+    assert inputs[0] == inputs[1]
+
+
 def test_the_runner_starts_without_the_heavy_libraries():
     heavy = {"aiohttp", "asyncio", "cel_expr_python", "httpx", "kopf", "kubernetes", "psycopg", "yaml"}
     program = f"import sys, affidavit.cli.run, affidavit.runner.program; print(*sys.modules.keys() & {heavy})"

@@ -6,10 +6,12 @@ import os
 import subprocess
 import time
 
+from affidavit.api.record import unpack_positions
 from affidavit.api.system import SystemSpec
 from affidavit.api.times import format_time
 from affidavit.contract import running
-from affidavit.contract.identity import key_of
+from affidavit.contract.changes import expand
+from affidavit.contract.identity import id_of, key_of
 from affidavit.runner.admission import Mounts
 from tests.support.driving import Driver
 from tests.support.tools import tool
@@ -32,6 +34,12 @@ def exec_spec(source=None, runner=None, **rest):
 
 def shell(script):
     return ["/bin/sh", "-c", script]
+
+
+def results_of(report, frozen):
+    """What the report says of each change, by its id's name."""
+    names = [id_of(key)["name"] for key, _ in expand(frozen.spec.changes)]
+    return {names[at]: result for result, spans in report.packed_results.items() for at in unpack_positions(spans)}
 
 
 def alive(pid):
@@ -82,3 +90,7 @@ class FolderPod:
     @property
     def report(self):
         return running.Report.model_validate_json(self.mounts.report.read_bytes())
+
+    @property
+    def results(self):
+        return results_of(self.report, running.Frozen.model_validate_json(self.mounts.frozen.read_bytes()))

@@ -90,10 +90,12 @@ CHAIN = {
 
 
 def applied(applier, stop=lambda: None, edges=None):
+    """The report without its results, which test_runner_results.py checks."""
     plan = Plan.of(Driver(SPEC).freeze(CHAIN, "rack-7"))
     if edges:
         plan = replace(plan, edges=edges, waves=waves(CHAIN, edges))
-    return applying.apply(plan, Work(plan.frozen, plan.types, {}), applier, stop)
+    report = applying.apply(plan, Work(plan.frozen, plan.types, {}), applier, stop)
+    return report.model_copy(update={"packed_results": {}})
 
 
 @pytest.mark.parametrize(

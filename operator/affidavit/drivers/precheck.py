@@ -9,6 +9,10 @@ class Refused(Exception):
     """The change was not sent, for this reason."""
 
 
+class Exists(Refused):
+    """What was to be created stands there already. Its result is Found, so that no undo takes it."""
+
+
 def check_target(found: str, frozen: str) -> None:
     if found != frozen:
         raise Refused(f"the runner reached {found}, but the Proposal is for {frozen}")
@@ -26,7 +30,7 @@ def outstanding(kind: ResourceType, change: Change, item: Item | None) -> bool:
     if change.operation != "Delete" and kind.shows(observed, change.after, change.before):
         return False
     if change.operation == "Create":
-        raise Refused("it exists already, with other values")
+        raise Exists("it exists already, with other values")
     if moved := [
         name for name, value in change.before.items() if not kind.shows(observed, {name: value}, change.after)
     ]:

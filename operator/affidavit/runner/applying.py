@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping
 
+from affidavit.api.proposal import Result
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, show
 from affidavit.contract.running import Applier, Outcome, Report, Work
@@ -39,7 +40,9 @@ class Ledger:
             if ready:
                 yield ready
             for key, change in wave.items():
-                if key not in self._outcomes or not _made(self._outcomes[key]):
+                # What is InUse is undone, so a session that goes on must not keep the rest of a term standing.
+                outcome = self._outcomes.get(key)
+                if outcome is None or not (_made(outcome) or outcome.result == "InUse"):
                     unmade.add(key)
                     unmade_entries.add(change.entry)
 
@@ -53,6 +56,10 @@ class Ledger:
         with self._lock:
             self._closed = True
             outcomes, unanswered, began = list(self._outcomes.values()), len(self._open), self._began
+            results: dict[Key, Result] = {
+                key: "Unknown" if key in self._open else "NotMade" for key in self._plan.positions
+            }
+        results |= {each.key: each.result for each in outcomes}
         failures = [each for each in outcomes if not _made(each)]
         applied = len(outcomes) - len(failures)
         left = self._plan.size - len(outcomes) - unanswered
@@ -67,6 +74,8 @@ class Ledger:
             errors=([cause] if cause else []) + _errors(failures),
             answered=not any(each.uncertain for each in outcomes) and not (cause and began),
             operations=list(dict.fromkeys(each.operation for each in outcomes if each.operation)),
+            packed_results=self._plan.packed(results),
+            uids={self._plan.positions[each.key]: each.uid for each in outcomes if each.uid},
         )
 
 

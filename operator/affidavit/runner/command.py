@@ -7,13 +7,17 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from affidavit.api.proposal import Result
+from affidavit.contract.identity import Key
 from affidavit.contract.running import ENV_INPUT, ENV_REPORT, Report
 from affidavit.contract.types import Invalid
+from affidavit.contract.values import brief
 from affidavit.drivers.exec import process
 from affidavit.kube.volumes import Redactor
+from affidavit.runner.plan import Plan
 
 STOP_GRACE = 2.0  # for a command that traps SIGTERM to write its report
-_MAX_REPORT_FILE = 1 << 20
+_MAX_REPORT_FILE = 4 << 20
 _LONGEST_LINE = 1 << 20
 
 
@@ -40,7 +44,7 @@ class _Log:
 
 
 def run(
-    command: Sequence[str], input_file: Path, changes: int, redact: Redactor, stop: Callable[[], str | None]
+    command: Sequence[str], input_file: Path, plan: Plan, redact: Redactor, stop: Callable[[], str | None]
 ) -> tuple[Report, int]:
     """The command's own report, or one that follows from its exit code; and that exit code."""
     out, err, tail = _Log(redact), _Log(redact), process.Tail()
@@ -62,14 +66,37 @@ def run(
                     terminate()
                     running.pump(out.add, on_error, process.after(STOP_GRACE))
         except process.CommandFailed as error:
-            return Report(failed=changes, errors=[str(error)], answered=True), 127
+            return Report(failed=plan.size, errors=[str(error)], answered=True), 127
         out.flush()
         err.flush()
-        report = _claimed(report_file) or (Report(failed=changes) if cause else Report(applied=changes))
+        report = _claimed(report_file) or (Report(failed=plan.size) if cause else Report(applied=plan.size))
     if cause and (code is None or not report.errors):
         report = report.model_copy(update={"errors": [tail.explain(cause, redact), *report.errors]})
+    report = _by_position(report, plan, stopped=code is None)
+    return report, 1 if code is None else code
+
+
+def _by_position(report: Report, plan: Plan, *, stopped: bool) -> Report:
+    """A command names changes by their `key`, of which a termination message would hold fewer than a hundred."""
+    keys = {change.idempotency_key(key): key for wave in plan.waves for key, change in wave.items()}
+    results: dict[Key, Result] = {}
+    # Without results, a report that is answered and counts nothing as applied would mean that nothing was made.
+    if report.results or (report.answered and not report.applied and report.failed + report.skipped < plan.size):
+        results = {key: report.results.get(name, "Unknown") for name, key in keys.items()}
     # A command that was stopped may have sent more since it wrote its report.
-    return (report.model_copy(update={"answered": False}), 1) if code is None else (report, code)
+    if stopped:
+        results = {key: "Unknown" if each == "NotMade" else each for key, each in results.items()}
+    strays = [name for name in report.results if name not in keys]
+    wrong = [f"the command's report is wrong: results: no change has the key {brief(name)}" for name in strays[:1]]
+    return Report(
+        applied=report.applied,
+        failed=report.failed,
+        skipped=report.skipped,
+        errors=[*report.errors, *wrong],
+        answered=report.answered and not stopped,
+        operations=report.operations,
+        packed_results=plan.packed(results),
+    )
 
 
 def _claimed(file: Path) -> Report | None:

@@ -1,10 +1,12 @@
 """A Proposal's changes, in the order to make them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from affidavit import drivers
 from affidavit.api.base import Json
-from affidavit.api.proposal import FrozenRunner
+from affidavit.api.proposal import FrozenRunner, Result
+from affidavit.api.record import pack_positions
 from affidavit.api.system import Runner, SystemSpec
 from affidavit.contract import changes
 from affidavit.contract.changes import Change
@@ -21,6 +23,8 @@ class Plan:
     waves: list[dict[Key, Change]]
     """Each change comes in a later wave than all that it depends on."""
     edges: dict[Key, list[Key]]
+    positions: dict[Key, int]
+    """Where each change is in the Proposal, which is how a report names it."""
 
     @property
     def size(self) -> int:
@@ -39,9 +43,17 @@ class Plan:
             runner=Runner.model_construct(**dict(runner)),
         )
         types = drivers.types_of(system)
-        wanted = {key: each for key, each in changes.expand(frozen.spec.changes) if each.operation != "Extend"}
+        expanded = dict(changes.expand(frozen.spec.changes))
+        wanted = {key: each for key, each in expanded.items() if each.operation != "Extend"}
         edges = changes.type_edges(wanted, types)
-        return Plan(frozen, runner, types, waves(wanted, edges), edges)
+        positions = {key: position for position, key in enumerate(expanded) if key in wanted}
+        return Plan(frozen, runner, types, waves(wanted, edges), edges, positions)
+
+    def packed(self, results: Mapping[Key, Result]) -> dict[Result, str]:
+        return {
+            result: pack_positions(self.positions[key] for key, each in results.items() if each == result)
+            for result in sorted(set(results.values()))
+        }
 
     def document(self) -> Json:
         """The exec driver's ApplyInput. It is built by hand, since 20,000 models would take a second."""

@@ -38,7 +38,7 @@ def run(mounts: Mounts, signals: list[int], *, prepare: bool) -> int:
     if applier is None:
         from affidavit.runner import command
 
-        report, code = command.run(plan.runner.command or (), mounts.input, plan.size, redact, stop)
+        report, code = command.run(plan.runner.command or (), mounts.input, plan, redact, stop)
         return _finish(mounts, report, redact, code)
     from affidavit.kube.logs import log_through
 

@@ -1,38 +1,69 @@
 """Makes a Report fit a termination message: the kubelet would cut it in the middle of its JSON."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from affidavit.api.base import MAX_MESSAGE, clip
+from affidavit.api.proposal import Result
 from affidavit.contract.running import MAX_REPORT_BYTES, Report
 
 _MAX_ERRORS = 32
 _MAX_OPERATIONS = 64
-_ROOM_FOR_ERRORS = 512  # kept from the operations, so that a failure always has its cause
+_ROOM_FOR_ERRORS = 512  # kept from the results and operations, so that a failure always has its cause
 _MAX_COUNT = 10**9
+# A change that is left out reads as Unknown. For Found, that would let an undo take what stood before.
+_MOST_NEEDED_FIRST: tuple[Result, ...] = ("Found", "InUse", "NotMade", "Made", "Unknown")
 
 
 def fitted(report: Report, redact: Callable[[str], str]) -> bytes:
+    """Room goes to the results, the operations, the errors and the uids, in that order."""
     counts = {name: max(0, min(getattr(report, name), _MAX_COUNT)) for name in ("applied", "failed", "skipped")}
-    kept = Report(**counts)
     room = MAX_REPORT_BYTES - (_ROOM_FOR_ERRORS if report.errors else 0)
+    kept = _with_results(Report(**counts), report.packed_results, room)
     for operation in report.operations[:_MAX_OPERATIONS]:
         longer = kept.model_copy(update={"operations": [*kept.operations, operation]})
-        if len(operation) <= MAX_MESSAGE and redact(operation) == operation and len(_encoded(longer)) <= room:
+        if len(operation) <= MAX_MESSAGE and redact(operation) == operation and _size(longer) <= room:
             kept = longer
     # With an operation left out, a source that found all the others finished would say Terminal too soon.
     kept = kept.model_copy(update={"answered": report.answered and kept.operations == report.operations})
-    errors = [redact(error) for error in report.errors[:_MAX_ERRORS]]
+    kept = _with_errors(kept, report.errors, redact)
+    for position, uid in report.uids.items():
+        longer = kept.model_copy(update={"uids": kept.uids | {position: uid}})
+        if _size(longer) > MAX_REPORT_BYTES:
+            break
+        if redact(uid) == uid:
+            kept = longer
+    return _encoded(kept)
+
+
+def _with_results(report: Report, packed: Mapping[Result, str], room: int) -> Report:
+    """Each result keeps its first span at least, so the report still shows that there was such a change."""
+    kept = {result: packed[result].partition(",")[0] for result in _MOST_NEEDED_FIRST if result in packed}
+    spare = room - _size(report.model_copy(update={"packed_results": kept}))
+    for result, first in kept.items():
+        # Only between spans: "120-125" cut to "12" would name another change.
+        kept[result] = f"{packed[result]},"[: len(first) + spare + 1].rpartition(",")[0]
+        spare -= len(kept[result]) - len(first)
+    return report.model_copy(update={"packed_results": kept})
+
+
+def _with_errors(report: Report, given: list[str], redact: Callable[[str], str]) -> Report:
+    # Half a surrogate pair, as in a name that an API quoted, cannot be written as UTF-8.
+    errors = [redact(error).encode(errors="replace").decode() for error in given[:_MAX_ERRORS]]
     count, limit = len(errors), MAX_MESSAGE
     while True:
-        more = len(report.errors) - count
+        more = len(given) - count
         shown = [clip(error, limit) for error in errors[:count]] + ([f"and {more} more errors"] if more else [])
-        encoded = _encoded(kept.model_copy(update={"errors": shown}))
-        if len(encoded) <= MAX_REPORT_BYTES and len(shown) <= _MAX_ERRORS:
-            return encoded
+        longer = report.model_copy(update={"errors": shown})
+        if _size(longer) <= MAX_REPORT_BYTES and len(shown) <= _MAX_ERRORS:
+            return longer
         if count > 1 and (limit <= 256 or len(shown) > _MAX_ERRORS):
             count -= 1
         else:
             limit //= 2
+
+
+def _size(report: Report) -> int:
+    return len(_encoded(report))
 
 
 def _encoded(report: Report) -> bytes:
