@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from affidavit.api.base import MAX_MESSAGE, clip
 from affidavit.api.proposal import Result
+from affidavit.api.record import pack_positions, unpack_positions
 from affidavit.contract.running import MAX_REPORT_BYTES, Report
 
 _MAX_ERRORS = 32
@@ -36,13 +37,15 @@ def fitted(report: Report, redact: Callable[[str], str]) -> bytes:
 
 
 def _with_results(report: Report, packed: Mapping[Result, str], room: int) -> Report:
-    """Each result keeps its first span at least, so the report still shows that there was such a change."""
-    kept = {result: packed[result].partition(",")[0] for result in _MOST_NEEDED_FIRST if result in packed}
-    spare = room - _size(report.model_copy(update={"packed_results": kept}))
-    for result, first in kept.items():
-        # Only between spans: "120-125" cut to "12" would name another change.
-        kept[result] = f"{packed[result]},"[: len(first) + spare + 1].rpartition(",")[0]
-        spare -= len(kept[result]) - len(first)
+    """Each result keeps one change at least, so the report still shows that there was such a change."""
+    given = {result: sorted(unpack_positions(packed[result])) for result in _MOST_NEEDED_FIRST if result in packed}
+    kept = {result: pack_positions(positions[:1]) for result, positions in given.items()}
+    for result, positions in given.items():
+        spare = room - _size(report.model_copy(update={"packed_results": kept})) + len(kept[result])
+        count = len(positions)
+        while count > 1 and len(pack_positions(positions[:count])) > spare:
+            count = count * 3 // 4
+        kept[result] = pack_positions(positions[:count])
     return report.model_copy(update={"packed_results": kept})
 
 
