@@ -90,7 +90,7 @@ def test_results_come_first_in_a_full_report_and_none_is_cut_into_another(count)
     kept = {result: unpack_positions(spans) for result, spans in report.packed_results.items()}
     assert len(encoded) <= MAX_REPORT_BYTES
     assert all(kept[result] and kept[result] <= positions for result, positions in given.items())
-    assert (kept == given) == (count < 19_996)
+    assert (kept == given) == (count <= 700)
     assert kept["Found"] == given["Found"]
     assert report.errors
     assert report.uids.items() <= told.uids.items()

@@ -81,6 +81,7 @@ def head_of(
         ]
     return {
         "target": reading.target,
+        **({"login": reading.login} if reading.login else {}),
         "meanings": [meaning.dump() for meaning in meanings],
         "coverage": [
             each.dump() | ({"message": clip(redact(each.message))} if each.message else {}) for each in coverage

@@ -48,6 +48,8 @@ class Reading:
     """By proposal, for each hold. Asked *before* the items are read, so that Terminal vouches for them."""
     meanings: Sequence[Meaning] | None = None
     """None says that the source measures just what the types mean."""
+    login: str | None = None
+    """The account under which it read. A runner finds it in its Proposal's evidence."""
 
 
 Reader = Callable[[ReadRequest], Reading]
