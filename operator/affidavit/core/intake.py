@@ -1,5 +1,6 @@
 """Takes objects into a World, and marks what each change bears on."""
 
+from contextlib import suppress
 from typing import TypeVar
 
 from affidavit.api import names
@@ -8,10 +9,13 @@ from affidavit.api.desired import DesiredState
 from affidavit.api.finding import Finding
 from affidavit.api.observation import ObservationSpec
 from affidavit.api.policy import ChangePolicy
-from affidavit.api.system import ExternalSystem
+from affidavit.api.system import ExternalSystem, SystemSpec, SystemStatus
 from affidavit.contract.checking import NO_PROPOSAL
+from affidavit.contract.defects import cause_of
+from affidavit.core import salvage
 from affidavit.core.agenda import Topic
 from affidavit.core.desires import Desire
+from affidavit.core.faults import Unreadable
 from affidavit.core.inventory import Inventory
 from affidavit.core.pods import Job, Pod
 from affidavit.core.runs import Run
@@ -31,7 +35,7 @@ def group_of(raw: Json) -> str:
 
 
 def put(world: World, raw: Json) -> None:
-    """Raises ValueError for an object that cannot be read."""
+    """If this raises, the object must be given to `set_aside`."""
     name = raw["metadata"]["name"]
     match raw["kind"]:
         case "ExternalSystem":
@@ -57,6 +61,29 @@ def put(world: World, raw: Json) -> None:
         case "Pod":
             world.pods.setdefault(group_of(raw), {})[name] = Pod(raw)
             _workload_changed(world, group_of(raw))
+
+
+def set_aside(world: World, raw: Json, group: str, error: Exception) -> None:
+    """Notes an object that cannot be read. Whatever it might have claimed, forbidden or denied is left alone."""
+    kind, name = raw["kind"], raw["metadata"]["name"]
+    if kind == "Approval":
+        discard(world.shared.approvals, group, name)
+        world.undecided[name] = group
+    elif kind != "Proposal":  # its terms stand as last read
+        remove(world, kind, name, group)
+    world.unreadable[kind, name] = cause = cause_of(error)
+    if kind == "ExternalSystem":
+        _salvage_system(world, raw)
+    if not (kind == "ExternalSystem" and world.system) and (unreadable := Unreadable.of(raw, cause)):
+        world.untold[kind, name] = unreadable
+
+
+def _salvage_system(world: World, raw: Json) -> None:
+    """It counts as invalid, so nothing new starts. Terms still end, by the runners that their Proposals froze."""
+    with suppress(Exception):
+        spec, _ = salvage.readable(SystemSpec, raw.get("spec"))
+        status, _ = salvage.readable(SystemStatus, raw.get("status"))
+        _set_system(world, ExternalSystem.model_validate(raw | {"spec": spec, "status": status}))
 
 
 def remove(world: World, kind: str, name: str, group: str) -> None:
@@ -100,7 +127,8 @@ def _set_system(world: World, system: ExternalSystem | None) -> None:
     def essence(each: ExternalSystem | None) -> object:
         return each and (each.metadata.uid, each.spec, each.metadata.deletion_timestamp)
 
-    world.system_changed |= essence(system) != essence(world.system)
+    was_salvaged = ("ExternalSystem", world.name) in world.unreadable
+    world.system_changed |= was_salvaged or essence(system) != essence(world.system)
     for hold in world.holds:
         if system is None or hold not in system.status.holds:
             world.urgent[Topic("Proposal", hold.proposal)] = None
@@ -125,6 +153,8 @@ def _put_desire(world: World, raw: Json) -> None:
     same_spec = old is not None and old.obj.metadata.generation == raw["metadata"].get("generation")
     new = Desire(DesiredState.model_validate(raw | {"spec": old.obj.spec} if old and same_spec else raw))
     if old and same_spec and old.requester == new.requester and not new.obj.metadata.deletion_timestamp:
+        if new.obj.status.granted_at and old.first_grant is None:
+            world.unread[name] = old  # its duration may have begun, by a Proposal that is not known here
         old.obj = new.obj
         world.dirty[old.topic] = None
         return
@@ -157,7 +187,13 @@ def _put_run(world: World, raw: Json) -> None:
     def essence(run: Run) -> object:
         return run.started_at, run.outcome, run.record, run.ended
 
-    run = world.runs.get(raw["metadata"]["name"])
+    name = raw["metadata"]["name"]
+    run = world.runs.get(name)
+    raw, garbled = salvage.proposal(raw, run.record if run else None)
+    if garbled:
+        world.salvaged[name] = ", ".join(garbled)
+    else:
+        world.salvaged.pop(name, None)
     before, filed = (essence(run), run.attempted) if run else (None, False)
     if run:
         run.update(raw)
@@ -189,6 +225,7 @@ def _remove_run(world: World, name: str) -> None:
             world.deleted_automatic.setdefault(key, set()).add(run.automatic_start)
     for index in (world.in_flight, world.owing, world.open_expiries, world.queue, world.spent):
         index.pop(name, None)
+    world.salvaged.pop(name, None)
     world.indebted.discard(name)
     _run_changed(world, run)
 

@@ -86,7 +86,9 @@ class _Pass:
         if scripts:
             wanted.append((f"scripts/{scripts.name}", _SCRIPTS_EVERY, Look((Fetch("ConfigMap", scripts.name),))))
         self._add([Step(key, (look,)) for key, every, look in wanted if not world.has_looked(key, every, clock)], clock)
-        return not scripts or f"scripts/{scripts.name}" in world.looked or f"scripts/{scripts.name}" in world.failures
+        # An Expire does not wait for scripts that are slow to come: its pod can mount the original.
+        key = scripts and f"scripts/{scripts.name}"
+        return not key or key in world.looked or key in world.failures or key in world.under_way
 
     def _urgent(self) -> None:
         world = self.world

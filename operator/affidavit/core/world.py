@@ -17,6 +17,7 @@ from affidavit.contract.types import Invalid, Types
 from affidavit.core.agenda import Clock, Timers, Topic
 from affidavit.core.desires import Desire
 from affidavit.core.evidence import View
+from affidavit.core.faults import Unreadable
 from affidavit.core.inventory import Inventory
 from affidavit.core.pods import Job, Pod
 from affidavit.core.policies import Boundaries
@@ -71,6 +72,13 @@ class World:
         self.warnings: dict[str, str] = {}
         """The latest warning Event of a Job or pod."""
         self.unreadable: dict[tuple[str, str], str] = {}
+        """By kind and name: the cause."""
+        self.untold: dict[tuple[str, str], Unreadable] = {}
+        """Those among them whose status does not say so yet."""
+        self.undecided: dict[str, str] = {}
+        """By the name of an unreadable Approval, which may be a denial: its Proposal."""
+        self.salvaged: dict[str, str] = {}
+        """By the name of a Proposal: what could not be read of it."""
 
         self.types: Types = {}
         self.problem: Invalid | None = None
