@@ -152,6 +152,8 @@ class ProposalSpec(Model):
     """The changes, with like ones grouped."""
     partial: bool = False
     """Not all changes fitted. The rest follow in further Proposals."""
+    last_resort: bool = False
+    """For Expire: it waited long enough for evidence or for a held Proposal. Only a read closes its terms."""
     digest: Name
     """SHA-256 over the stored spec, without digest, evidence, summary and count. An Approval names it."""
     evidence: Annotated[list[EvidenceRef], Field(max_length=16), keyed_by("source")] = []

@@ -228,7 +228,8 @@ def _is_overdue(run: Run) -> bool:
 
 
 def _is_ending(trail: Trail, run: Run) -> bool:
-    return run.ended and run.owes and bool(expiry.debts_of(trail.world, run, Clock(trail.clock.now)).unsettled)
+    judged = run.owes and (run.ended or run.status.phase == "Held")
+    return judged and bool(expiry.debts_of(trail.world, run, Clock(trail.clock.now)).unsettled)
 
 
 def _ending(trail: Trail, run: Run, words: dict[str, str]) -> None:

@@ -8,7 +8,6 @@ from affidavit.core.effects import Fetch, Look, Step, annotate, delete, finalize
 from affidavit.core.jobs import job_name
 from affidavit.core.pods import Job, Pod
 from affidavit.core.runs import Run
-from affidavit.core.verifying import view_of
 from affidavit.core.world import World
 
 _STATUS_EXPECTED_WITHIN = 1.0
@@ -18,10 +17,10 @@ def advance(world: World, run: Run, clock: Clock) -> list[Step]:
     if steps := discharging.settle(world, run, clock) or discharging.report(world, run, clock):
         return steps
     # Until every source has read past the execution, only this Proposal keeps an old read from repeating it.
-    view = view_of(world, run, Clock(clock.now))
+    view = history.view_of(world, run, Clock(clock.now))
     unread = run.final_at is not None and history.later_view(world, view, [run], run.topic, clock) is not view
     if unread:
-        view_of(world, run, clock)  # a source that goes stale is waited for no longer
+        history.view_of(world, run, clock)  # a source that goes stale is waited for no longer
     needed = (
         run.owes
         or _grant_is_unnoted(world, run, clock)

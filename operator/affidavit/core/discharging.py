@@ -39,9 +39,7 @@ def settle(world: World, run: Run, clock: Clock) -> list[Step]:
         return run.note(written_off_by=clip(writer), discharged_at=format_time(clock.now))
     if world.system is None:
         return []
-    debts = expiry.debts_of(world, run, clock)
-    if debts.due:
-        world.owing[run.name] = run
+    debts = _ask_for_expire(world, run, clock)
     news = _early_ends(world, run, run.record, debts, clock) | _other_ids(run, run.record, debts)
     if debts.undone or debts.passed_on:
         if world.caught_up:
@@ -49,6 +47,21 @@ def settle(world: World, run: Run, clock: Clock) -> list[Step]:
         else:
             clock.reached(clock.now + _WATCH_CATCHES_UP_WITHIN)
     return run.note(**news) if news else []
+
+
+def while_held(world: World, run: Run, clock: Clock) -> list[Step]:
+    """The terms of a held Proposal cannot close, but they do end."""
+    if run.status.phase != "Held" or run.record is None or not run.owes or world.system is None:
+        return []
+    news = _early_ends(world, run, run.record, _ask_for_expire(world, run, clock), clock)
+    return run.note(**news) if news else []
+
+
+def _ask_for_expire(world: World, run: Run, clock: Clock) -> Debts:
+    debts = expiry.debts_of(world, run, clock)
+    if debts.due or debts.last_resort:
+        world.owing[run.name] = run
+    return debts
 
 
 def _discharge(world: World, run: Run, record: Record, debts: Debts, clock: Clock) -> Json:
@@ -66,7 +79,7 @@ def _discharge(world: World, run: Run, record: Record, debts: Debts, clock: Cloc
 
 def _late_by(world: World, run: Run, record: Record, debts: Debts) -> float:
     """A resource was gone by the time that its Expire's runner ended, or else when a read showed it so."""
-    early = {key: parse_time(each.at) for each in record.early_ends for key in run.keys_at(each.positions)}
+    early = run.ends_in(record.early_ends)
     ends: dict[Run, float] = {}
     for key in debts.undone:
         last = world.history.get(run.other_ids.get(key, key), [run])[-1]

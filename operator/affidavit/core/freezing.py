@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from affidavit.api import names
 from affidavit.api.base import Json, UidRef, clip
 from affidavit.api.desired import MAX_RESOURCES
-from affidavit.api.proposal import FrozenRunner, ProposalSpec
+from affidavit.api.proposal import EvidenceRef, FrozenRunner, ProposalSpec
 from affidavit.api.system import RunnerPod
 from affidavit.contract import values
 from affidavit.contract.changes import Change, group, ordered, type_edges
@@ -15,6 +15,7 @@ from affidavit.contract.running import script_digest
 from affidavit.contract.types import Types
 from affidavit.core.agenda import Clock, Topic
 from affidavit.core.effects import Create, Step, child
+from affidavit.core.inventory import Read
 from affidavit.core.judgement import Draft
 from affidavit.core.runs import Run, Slot, digest_of, labels_of
 from affidavit.core.world import World
@@ -116,6 +117,7 @@ def propose_expiry(
         "policy_ref": granting.spec.policy_ref,
         "runner": means,
         "ends": ends,
+        "last_resort": draft.last_resort,
     }
     subjects = {world.runs[name].subject for name in ends}
     subject = subjects.pop() if len(subjects) == 1 else None
@@ -141,7 +143,7 @@ def _freeze(
     spec = values.stored(head) | {"changes": groups}
     spec |= {
         "digest": digest_of(spec),
-        "evidence": [{"source": source, "readAt": read.read_at} for source, read in sorted(draft.reads.items())],
+        "evidence": [_evidence(read) for _, read in sorted(draft.reads.items())],
         "summary": summary(changes),
         "count": len(changes),
     }
@@ -152,6 +154,10 @@ def _freeze(
             (Create(body | {"spec": spec}),),
         )
     ]
+
+
+def _evidence(read: Read) -> Json:
+    return EvidenceRef(source=read.source, read_at=read.read_at, login=read.login).dump()
 
 
 def _size(groups: list[Json]) -> int:

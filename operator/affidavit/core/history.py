@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from affidavit.api.policy import EvidenceSpec
 from affidavit.api.times import parse_duration, parse_time
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, show
@@ -26,6 +27,21 @@ def milliseconds(moment: float) -> int:
 def lag_of(world: World, source: str) -> float:
     found = world.system.spec.source(source) if world.system else None
     return parse_duration(found.lag) if found else 0.0
+
+
+def trusted(world: World, run: Run) -> EvidenceSpec:
+    """The evidence settings that it froze. If all their sources were renamed or removed since, today's stand in."""
+    frozen = run.spec.policy_ref.evidence
+    if world.system is None or any(map(world.system.spec.source, frozen.sources)):
+        return frozen
+    policy = world.policies.get(run.spec.policy_ref.name)
+    named = [name for name in policy.spec.evidence.sources if world.system.spec.source(name)] if policy else []
+    polled = [each.name for each in world.system.spec.sources if each.mode == "Poll"]
+    return frozen.model_copy(update={"sources": named or polled or frozen.sources})
+
+
+def view_of(world: World, run: Run, clock: Clock) -> View:
+    return View.of(world.inventories, trusted(world, run), run.spec.target, clock)
 
 
 def reflects(world: World, read: Read, run: Run) -> bool:
@@ -90,7 +106,8 @@ _NO_PAST = Past()
 
 
 def past(world: World, key: Key, change: Change, clock: Clock, *, first_pause: float) -> Past:
-    tried = [run for run in world.history.get(key, ()) if run.spec.action != "Extend"]
+    # A last resort that failed during an outage must not delay the Expire that follows it.
+    tried = [run for run in world.history.get(key, ()) if run.spec.action != "Extend" and not run.spec.last_resort]
     deleted = world.deleted_automatic.get(key, ())
     if not tried and not deleted:
         return _NO_PAST

@@ -67,4 +67,6 @@ class Traffic:
 
 
 def _overlap(one: Run, other: Run) -> bool:
+    if one.spec.last_resort and other.status.phase == "Held":
+        return False
     return not one.changes.keys().isdisjoint(other.changes.keys())

@@ -185,7 +185,8 @@ def withdraw_claims(world: World, desire: Desire) -> None:
 
 def _put_run(world: World, raw: Json) -> None:
     def essence(run: Run) -> object:
-        return run.started_at, run.outcome, run.record, run.ended
+        runner_ended = run.status.execution and run.status.execution.runner_ended_at
+        return run.started_at, run.outcome, run.record, run.ended, run.status.phase == "Held", runner_ended
 
     name = raw["metadata"]["name"]
     run = world.runs.get(name)

@@ -32,6 +32,7 @@ class Read:
     def __init__(self, spec: ObservationSpec, read_at: str) -> None:
         self.source = spec.source
         self.target = spec.target or None
+        self.login = spec.login
         self.read_at = read_at
         self.began = parse_time(read_at)
         self.request = spec.observed_read_request

@@ -57,6 +57,7 @@ class Draft:
     changes: dict[Key, Change] = field(default_factory=dict)
     reads: dict[str, Read] = field(default_factory=dict)
     escalation: Escalation | None = None
+    last_resort: bool = False
     matches: dict[str, bool] = field(default_factory=dict)
     """By the UID of a Proposal: whether that one holds these changes."""
 

@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass, field
 
 from affidavit.api import names
-from affidavit.core import aftermath, approvals, executing, expiry, retention, starting, subjects, systems
+from affidavit.core import aftermath, approvals, discharging, executing, expiry, retention, starting, subjects, systems
 from affidavit.core.agenda import Clock, Topic
 from affidavit.core.effects import Fetch, Look, Step, finalizer
 from affidavit.core.holds import Traffic
@@ -171,6 +171,8 @@ class _Pass:
             steps = aftermath.drop_misplaced(run) or starting.advance(world, run, self.traffic, clock)
         else:
             steps = aftermath.drop_misplaced(run) or executing.advance(world, run, self.traffic, clock)
+            ending = discharging.while_held(world, run, clock)
+            steps = steps or ending
         if self.traffic.queued:
             world.queue[name] = run
         else:

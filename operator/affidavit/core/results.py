@@ -96,9 +96,8 @@ def _unfinished(run: Run, key: Key, kind: ResourceType | None) -> bool:
     """No read shows sessions, or an id under an unknown spelling. For those, an Expire's runner must say it is done."""
     if run.spec.action != "Expire":
         return False
-    result = run.result(key)
-    done = result in ("Made", "Found") or (result == "Unknown" and run.succeeded)
-    return result == "InUse" or (not done and (run.changes[key].precaution or bool(kind and kind.ends_sessions)))
+    needs_its_word = run.changes[key].precaution or bool(kind and kind.ends_sessions)
+    return run.result(key) == "InUse" or (needs_its_word and not run.says_done(key))
 
 
 def _uid(inventory: Inventory, key: Key, told: str | None) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 from affidavit.api import names
 from affidavit.api.base import Json
 from affidavit.api.proposal import ENDED, Phase, Proposal, Result
-from affidavit.api.record import Record, pack_positions, unpack_positions, unpack_texts, unpack_uids
+from affidavit.api.record import EarlyEnd, Record, pack_positions, unpack_positions, unpack_texts, unpack_uids
 from affidavit.api.times import parse_duration, parse_time
 from affidavit.contract import values
 from affidavit.contract.changes import Change, expand
@@ -74,7 +74,7 @@ class Run:
         self.had_lookalike = self.keys_at(record.lookalikes if record else "")
         self.discharged = self.keys_at(record.discharged if record else "")
         self.owes = began is not None and next(self.open_terms(), None) is not None
-        for derived in ("uids", "other_ids", "_results"):
+        for derived in ("uids", "other_ids", "early_ends", "_results"):
             self.__dict__.pop(derived, None)
 
     def keys_at(self, packed: str) -> frozenset[Key]:
@@ -98,6 +98,14 @@ class Run:
         return {key: Key(other) for key, other in zip(self.changes, found, strict=False) if other}
 
     @cached_property
+    def early_ends(self) -> dict[Key, float]:
+        """When each term that was cut short was noticed to be."""
+        return self.ends_in(self.record.early_ends if self.record else [])
+
+    def ends_in(self, noted: list[EarlyEnd]) -> dict[Key, float]:
+        return {key: parse_time(each.at) for each in noted for key in self.keys_at(each.positions)}
+
+    @cached_property
     def _results(self) -> dict[Key, Result]:
         told = self.status.execution or self.record
         results = told.results if told else {}
@@ -112,6 +120,10 @@ class Run:
         """The runner says that all went well."""
         claim = self.status.condition("Succeeded")
         return claim is not None and claim.status == "True"
+
+    def says_done(self, key: Key) -> bool:
+        result = self.result(key)
+        return result in ("Made", "Found") or (result == "Unknown" and self.succeeded)
 
     @property
     def attempted(self) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from affidavit.contract.identity import Key, type_of
+from affidavit.core import history
 from affidavit.core.inventory import Inventory
 from affidavit.core.runs import Run
 from affidavit.core.world import World
@@ -10,7 +11,7 @@ from affidavit.core.world import World
 
 def _inventories(world: World, run: Run) -> Iterator[Inventory]:
     """The last reads of the sources that the Proposal trusts, however old. They say where to look, not what is so."""
-    for name in run.spec.policy_ref.evidence.sources:
+    for name in history.trusted(world, run).sources:
         if (each := world.inventories.get(name)) and each.read and each.read.target == run.spec.target:
             yield each
 

@@ -32,7 +32,8 @@ def outdated(world: World, run: Run, clock: Clock) -> tuple[str | None, Why | No
     if run.subject is None:
         # Its means were chosen for a granting Proposal, which may have a type that the system has lost since.
         granting = next((each for name in run.spec.ends if (each := world.runs.get(name))), run)
-        current = freezing.changed_frame(run, {"runner": expiry.means(world, granting)[0] or run.spec.runner})
+        runner = expiry.runner_for(world, granting, as_last_resort=run.spec.last_resort)[0]
+        current = freezing.changed_frame(run, {"runner": runner or run.spec.runner})
         return current or (None if expiry.still_due(world, run, clock) else "its changes are no longer due"), None
     if (frame := freezing.frame(world, run.subject, run.slot)) is None:
         return "its DesiredState or policy is gone", None

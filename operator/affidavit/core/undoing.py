@@ -37,12 +37,17 @@ def means(world: World, run: Run) -> tuple[FrozenRunner | None, Types]:
     current = freezing.runner(world)
     if current and all(group.type in world.types for group in run.spec.changes):
         return current, world.types
-    if frozen := run.spec.runner:
-        with suppress(Invalid):
-            sources = [Source(name="frozen", mode="Push")]
-            spec = SystemSpec(driver=frozen.driver, config=frozen.config, types=frozen.types, sources=sources)
-            return frozen, world.settings.types_of(spec)
+    if run.spec.runner and (types := types_of(world, run.spec.runner)) is not None:
+        return run.spec.runner, types
     return None, world.types
+
+
+def types_of(world: World, runner: FrozenRunner) -> Types | None:
+    sources = [Source(name="frozen", mode="Push")]
+    with suppress(Invalid):
+        spec = SystemSpec(driver=runner.driver, config=runner.config, types=runner.types, sources=sources)
+        return world.settings.types_of(spec)
+    return None
 
 
 class Undoing:
@@ -61,11 +66,15 @@ class Undoing:
     def view(self) -> View:
         """Once the evidence is asked for, the Proposal is judged again at each new read."""
         self.world.awaiting_read.add(self.run.topic)
-        return View.of(self.world.inventories, self.run.spec.policy_ref.evidence, self.run.spec.target, self.clock)
+        return history.view_of(self.world, self.run, self.clock)
 
     @cached_property
     def _means(self) -> tuple[FrozenRunner | None, Types]:
         return means(self.world, self.run)
+
+    @property
+    def types(self) -> Types:
+        return self._means[1]
 
     def left_behind(self, key: Key) -> bool:
         """What was granted may have another id by now. Later grants of the approved id would not take that back."""
@@ -115,7 +124,8 @@ class Undoing:
         world, run = self.world, self.run
         world.watch(place, run.topic)
         if running := history.running(world, place):
-            return Why("InProgress", f"Proposal {running.name} is changing it")
+            held = f"is held: {running.status.message}" if running.status.phase == "Held" else "is changing it"
+            return Why("InProgress", f"Proposal {running.name} {held}")
         later = history.later_view(world, self.view, [run, *world.history.get(place, ())], run.topic, self.clock)
         if later is None:
             return AWAITING_READ
@@ -131,7 +141,7 @@ class Undoing:
         for other in terms.open_terms(self.world, place) if place != key else ():
             if not terms.has_ended(self.world, other, place, self.clock):
                 return Why("UnderTerm", f"the term of Proposal {other.name} covers it under its new name")
-        change = _DELETE if EXISTENCE in aspects else _restoring(self.run.changes[key], place, aspects, kind, view)
+        change = _DELETE if EXISTENCE in aspects else restoring(self.run.changes[key], place, aspects, kind, view)
         if isinstance(change, Doubt):
             return self._ask_for_evidence(key, change)
         return replace(change, uid=sight.item.uid) if change and kind.binds_uid and sight.item else change
@@ -140,7 +150,7 @@ class Undoing:
         """What is still needed once the read shows nothing left to undo at these ids."""
         tried = {place: tries for place in places if (tries := self._expires(place))}
         needed = kind.ends_sessions or any(each.result(at) == "InUse" for at in tried for each in tried[at])
-        if kind.may_respell and self._never_seen(key):
+        if kind.may_respell and self.never_seen(key):
             if why := self._why_ask(key, tried.get(key, [])):
                 return why
             needed = True
@@ -148,9 +158,7 @@ class Undoing:
             return {}
         left = {place: _not_finished(tries, place, aspects) for place, tries in tried.items()}
         left = left or dict.fromkeys(places[-1:], aspects)
-        # By the uid, a driver can still find what was renamed out of the source's sight, or a dropped role's sessions.
-        uid = None if self.run.record and self.run.record.uid_hashes else self.run.uids.get(key)
-        return {place: _precaution(self.run.changes[key], each, uid) for place, each in left.items() if each}
+        return {place: precaution(self.run, key, each) for place, each in left.items() if each}
 
     def _expires(self, place: Key) -> list[Run]:
         """The Expires that ran on this id since the grant, oldest first."""
@@ -163,7 +171,7 @@ class Undoing:
         if told and told[-1].result(place) == "InUse":
             self.in_use[place] = told[-1]
 
-    def _never_seen(self, key: Key) -> bool:
+    def never_seen(self, key: Key) -> bool:
         """No read has shown what was created, so the system may keep it under an id that is not known here."""
         if key not in self.run.unseen or key in self.run.other_ids:
             return False
@@ -179,7 +187,7 @@ class Undoing:
             doubt = f"{show(alike[0])} stood there before the grant, and an undo might take it"
         elif alike and last and (run.succeeded or run.result(key) == "Made"):
             doubt = f"{show(alike[0])} is still there after the undo"
-        elif last and run.result(key) == "Made" and last.result(key) == "Found" and key not in run.had_lookalike:
+        elif last and run.result(key) == "Made" and _found_nothing(tries, key) and key not in run.had_lookalike:
             doubt = "the undo found nothing, although the system had accepted it: it may have another id there"
         else:
             return None
@@ -224,6 +232,10 @@ def _saw(run: Run, key: Key) -> bool:
     return not change.precaution
 
 
+def _found_nothing(tries: list[Run], key: Key) -> bool:
+    return tries[-1].result(key) == "Found" and not any(each.result(key) == "Made" for each in tries)
+
+
 def _not_finished(tries: list[Run], place: Key, aspects: set[str]) -> set[str]:
     """The aspects for which no Expire has run to its end, sessions included."""
     left = set(aspects)
@@ -234,14 +246,18 @@ def _not_finished(tries: list[Run], place: Key, aspects: set[str]) -> set[str]:
     return left
 
 
-def _precaution(granted: Change, aspects: set[str], uid: str | None) -> Change:
+def precaution(run: Run, key: Key, aspects: set[str]) -> Change:
+    """The undo of a change as it was approved, whatever a read shows."""
+    granted = run.changes[key]
+    # By the uid, a driver can still find what was renamed out of the source's sight, or a dropped role's sessions.
+    uid = None if run.record and run.record.uid_hashes else run.uids.get(key)
     if EXISTENCE in aspects or granted.undo is None:
         return Change("Delete", uid=uid, precaution=True)
     restore = {name: value for name, value in granted.undo.restore.items() if name in aspects}
     return Change("Update", {name: granted.after[name] for name in restore}, restore, uid=uid, precaution=True)
 
 
-def _restoring(granted: Change, key: Key, aspects: set[str], kind: ResourceType, view: View) -> Change | Doubt | None:
+def restoring(granted: Change, key: Key, aspects: set[str], kind: ResourceType, view: View) -> Change | Doubt | None:
     before, after = {}, {}
     for name, value in granted.undo.restore.items() if granted.undo else ():
         if name in aspects and name in kind.fields:

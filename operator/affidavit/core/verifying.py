@@ -29,12 +29,10 @@ def next_moment(world: World, clock: Clock) -> float:
     return max(clock.now, ((world.system.status.read_request if world.system else 0) + 1) / 1000)
 
 
-def view_of(world: World, run: Run, clock: Clock) -> View:
-    return View.of(world.inventories, run.spec.policy_ref.evidence, run.spec.target, clock)
-
-
 def advance(world: World, run: Run, execution: Execution, record: Record, clock: Clock) -> list[Step]:
-    view = view_of(world, run, clock)
+    if _terms_written_off(world, run):
+        return run.note(outcome="Unconverged", final_at=format_time(clock.now), unconverged=run.packed(run.changes))
+    view = history.view_of(world, run, clock)
     # A source that cannot echo the read request is believed only once the clocks cannot be to blame.
     slack = CLOCK_SKEW if view.witnesses and all(each.read.request is None for each in view.witnesses) else 0.0
     if run.final_at is not None:
@@ -52,10 +50,17 @@ def advance(world: World, run: Run, execution: Execution, record: Record, clock:
             outcome = results.outcome(world, run, view, source, sure=not history.lag_of(world, source.read.source))
             return run.note(**final, final_read=source.read.reference, **outcome)
     why = min(waits, key=lambda each: each is AWAITING)
-    settling = min((_settle_after(world, name) for name in run.spec.policy_ref.evidence.sources), default=math.inf)
+    settling = min((_settle_after(world, name) for name in history.trusted(world, run).sources), default=math.inf)
     patience = (0.0 if settling == math.inf or record.released_by else settling) + slack + HELD_AFTER
     facts = [fact("ProviderTerminal", False if why.reason == "Active" else None, why), fact("Final", False, why)]
     return move(run, "Held" if clock.reached(ended + patience) else "Verifying", why.message, facts, clock.now)
+
+
+def _terms_written_off(world: World, run: Run) -> bool:
+    """No read may ever come for a last resort, and its hold would keep the ExternalSystem from being deleted."""
+    granting = [world.runs.get(name) for name in run.spec.ends] if run.spec.last_resort else []
+    written_off = any(each and each.record and each.record.written_off_by for each in granting)
+    return written_off and not any(each and each.owes for each in granting)
 
 
 def _settle_after(world: World, name: str) -> float:
@@ -103,14 +108,14 @@ def _after_final(world: World, run: Run, record: Record, view: View, since: floa
         ):
             return run.note(**found)
     why = Why("Lag", "waiting for a read that shows the changes, or one from after the source's lag")
-    lag = max(history.lag_of(world, name) for name in run.spec.policy_ref.evidence.sources)
+    lag = max(history.lag_of(world, name) for name in history.trusted(world, run).sources)
     phase: Phase = "Held" if clock.reached(since + lag + HELD_AFTER) else "Verifying"
     return move(run, phase, why.message, [*_final_facts(record), fact("Converged", None, why)], clock.now)
 
 
 def extend(world: World, run: Run, clock: Clock) -> list[Step]:
     """An Extend has nothing to wait for: the read that its start was checked against shows the resources."""
-    view = view_of(world, run, clock)
+    view = history.view_of(world, run, clock)
     sights = [each if isinstance(each := view.existence(key), Sight) else None for key in run.changes]
     read = next((each.read.reference for each in sights if each), None)
     uids = pack_uids([each.item.uid if each and each.item else None for each in sights])
@@ -147,6 +152,8 @@ def conclude(run: Run, record: Record, clock: Clock) -> list[Step]:
         ]
     elif record.outcome_read is None:
         why = Why("Restored", "it was restored, or lost its ExternalSystem, before it was final")
+        if run.spec.last_resort and run.status.execution:
+            why = Why("Unread", "no read confirmed it before its terms were written off or its system was lost")
         facts = [fact("Converged", None, why)]
     elif record.outcome == "Verified":
         why = Why(

@@ -477,6 +477,10 @@ spec:
               partial:
                 description: Not all changes fitted. The rest follow in further Proposals.
                 type: boolean
+              lastResort:
+                description: 'For Expire: it waited long enough for evidence or for a held Proposal. Only a read closes its
+                  terms.'
+                type: boolean
               digest:
                 description: SHA-256 over the stored spec, without digest, evidence, summary and count. An Approval names
                   it.
