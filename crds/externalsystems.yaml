@@ -339,6 +339,12 @@ spec:
                     x-kubernetes-list-type: atomic
                     description: NetworkPolicy egress rules for the runner. Unset allows all traffic out, and an empty list
                       none.
+                  checkInterval:
+                    description: The longest time between two checks of the writer while terms are open. 0s turns them off.
+                    maxLength: 48
+                    pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
+                    type: string
+                    default: 5m
                 type: object
                 description: Who changes the system. Without a runner, differences are only reported.
             required:
@@ -508,6 +514,44 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              writerCheck:
+                properties:
+                  at:
+                    description: When it ended.
+                    format: date-time
+                    maxLength: 40
+                    pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                  runnerDigest:
+                    description: A hash of the runner and the driver settings that it tried.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  failure:
+                    maxLength: 1024
+                    type: string
+                    description: Why the writer could not end a term, if it could not.
+                  failingSince:
+                    format: date-time
+                    maxLength: 40
+                    pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                    description: When the checks began to fail.
+                  mendedAt:
+                    format: date-time
+                    maxLength: 40
+                    pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                    description: When a check last passed after one that had failed.
+                required:
+                - at
+                - runnerDigest
+                type: object
+                description: The last check of the writer.
+              writerFailure:
+                maxLength: 1024
+                type: string
+                description: Why terms cannot be ended now, from the last Expire or check. Ready may give another cause first.
             type: object
             description: What the operator knows of it.
             default:

@@ -110,6 +110,8 @@ class Runner(RunnerPod):
     """The most pods at once. One place is kept for Expire."""
     egress: Annotated[list[Json], Field(max_length=32)] | None = None
     """NetworkPolicy egress rules for the runner. Unset allows all traffic out, and an empty list none."""
+    check_interval: Duration = "5m"
+    """The longest time between two checks of the writer while terms are open. 0s turns them off."""
 
 
 class SystemSpec(Model):
@@ -158,6 +160,19 @@ class SourceStatus(Model):
     """Reads that began earlier do not count, because a later one was already relied on."""
 
 
+class WriterCheck(Model):
+    at: Time
+    """When it ended."""
+    runner_digest: Name
+    """A hash of the runner and the driver settings that it tried."""
+    failure: Message | None = None
+    """Why the writer could not end a term, if it could not."""
+    failing_since: Time | None = None
+    """When the checks began to fail."""
+    mended_at: Time | None = None
+    """When a check last passed after one that had failed."""
+
+
 class SystemStatus(Status):
     target: Text | None = None
     """The fingerprint that evidence must carry."""
@@ -173,6 +188,10 @@ class SystemStatus(Status):
     """How many Proposals have granted something that is still to be taken back."""
     sources: Annotated[list[SourceStatus], Field(max_length=16), keyed_by("name")] = []
     """The state of each source's evidence."""
+    writer_check: WriterCheck | None = None
+    """The last check of the writer."""
+    writer_failure: Message | None = None
+    """Why terms cannot be ended now, from the last Expire or check. Ready may give another cause first."""
 
 
 class ExternalSystem(Object):

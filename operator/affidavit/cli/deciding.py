@@ -18,7 +18,7 @@ from affidavit.cli.cluster import Cluster, cluster_options
 from affidavit.cli.references import reference
 from affidavit.cli.terminal import Failure, output_option, print_data, safe
 from affidavit.contract.wording import counted
-from affidavit.core import approvals
+from affidavit.core import approvals, votes
 from affidavit.core.agenda import Clock
 from affidavit.core.runs import Run
 from affidavit.kube.client import ApiError
@@ -74,7 +74,7 @@ class Vote(Act):
     def made_by(self, run: Run, caller: str) -> str | None:
         if self.decision == "Deny":
             return run.meta.annotations.get(names.DENIED_BY)
-        return caller if (caller, "Approve") in approvals.annotated(run) else None
+        return caller if (caller, "Approve") in votes.annotated(run.meta.annotations).values() else None
 
     def annotation(self, run: Run) -> str:
         if self.decision == "Deny":
@@ -147,6 +147,9 @@ def decide(
 def annotating(run: Run, annotation: str, caller: str, comment: str | None) -> Json:
     """The version keeps two approvers out of one slot. An earlier comment goes, or it would pass for this caller's."""
     written = {annotation: caller, names.COMMENT: comment or None}
+    if comment and votes.annotated({annotation: caller}):
+        # The next approver may replace the plain comment before the operator has seen it.
+        written[votes.comment_key(annotation)] = f"{caller}{votes.SIGNED}{comment}"
     return {"metadata": {"resourceVersion": run.meta.resource_version, "annotations": written}}
 
 

@@ -26,9 +26,13 @@ def desired_state(trail: Trail, name: str) -> None:
     desire = world.desires[name]
     trail.subject = desire.topic
     link = trail.condition("DesiredState", desire.obj.metadata, desire.obj.status)
-    if link is None or link.reason in _SETTLED:
+    if link is None:
         return
     own = terms.own_runs(world, desire)
+    if link.reason in _SETTLED:
+        if any(run.owes for run in own):
+            _failing_writer(trail)
+        return
     if link.reason in _ENDING and (run := next((each for each in own if _is_ending(trail, each)), None)):
         proposal(trail, run)
     elif link.reason == "Drifted" and (found := _first_finding(trail, desire.topic)):
@@ -118,7 +122,10 @@ def system(trail: Trail) -> None:
     holding = [run for hold in world.holds if (run := world.runs.get(hold.proposal))]
     owing = [world.runs[name] for name in sorted(world.indebted)]
     stuck = [run for run in holding if run.status.phase == "Held"] + [run for run in owing if _is_overdue(run)]
-    if link.reason in remedies.OF_SYSTEM:
+    if link.reason in ("WriterFailing", "ExpireBlocked") and stuck:
+        trail.clear_by(remedies.OF_SYSTEM[link.reason])
+        proposal(trail, stuck[0])
+    elif link.reason in remedies.OF_SYSTEM:
         trail.clear_by(remedies.OF_SYSTEM[link.reason])
     elif link.reason == "Deleting" and (run := next(iter((*stuck, *holding, *owing)), None)):
         proposal(trail, run)
@@ -126,6 +133,14 @@ def system(trail: Trail) -> None:
             trail.clear_by(remedies.END_EARLY)
     elif not (link.reason != "Observed" and trail.to_source_in(link.message)) and stuck:
         proposal(trail, stuck[0])
+
+
+def _failing_writer(trail: Trail) -> None:
+    """Nothing is in the way of a term that still runs, but it will not end."""
+    found = trail.world.system
+    if found and found.status.writer_failure:
+        trail.add("ExternalSystem", found.metadata.name, "WriterFailing", found.status.writer_failure)
+        trail.clear_by(remedies.OF_SYSTEM["WriterFailing"])
 
 
 def observation(trail: Trail, name: str, source: str) -> None:
@@ -188,7 +203,7 @@ def _waiting(trail: Trail, run: Run, words: dict[str, str]) -> None:
     if reason == "Overlap" and (holder := trail.run_in(run.status.message or "")):
         proposal(trail, holder)
     elif not (reason == "NotEnoughEvidence" and trail.to_troubled_source(run.spec.policy_ref.evidence.sources)):
-        fallback = remedies.POD_NOT_STARTING if reason in ("NoPod", "PodLost") else remedies.WAIT
+        fallback = remedies.POD_NOT_STARTING if reason in ("NoPod", "PodLost", "JobRefused") else remedies.WAIT
         trail.clear_by(remedies.OF_PROPOSAL.get(reason, fallback), **words)
 
 
@@ -220,6 +235,8 @@ def _ended(trail: Trail, run: Run, words: dict[str, str]) -> None:
     failed = {"Unconverged": remedies.FAILED_RUN, "NotStarted": remedies.POD_NOT_STARTING}
     if remedy := (failed | {"Denied": remedies.OF_PROPOSAL["Denied"]}).get(str(run.outcome)):
         trail.clear_by(remedy, **words)
+    elif run.owes:
+        _failing_writer(trail)
 
 
 def _is_overdue(run: Run) -> bool:

@@ -26,6 +26,9 @@ _RUNNER_LOG = "kubectl logs --all-containers --tail=50 -l affidavit.dev/proposal
 _RUNNER_PODS = "kubectl describe jobs,pods -l affidavit.dev/proposal={proposal}"
 _COLLECTOR = "affidavit.dev/system={system},affidavit.dev/source={source}"
 _GUARDS = Remedy(f"{_ADMIN}, by installing the chart again", ("kubectl get validatingadmissionpolicybindings",))
+_API_SERVER = Remedy(
+    f"{_ADMIN}, if the API server goes on refusing the operator", ("kubectl describe externalsystem {system}",)
+)
 
 OPERATOR = Remedy(
     f"{_ADMIN}: the operator is busy or down, or does not serve this namespace",
@@ -74,6 +77,13 @@ OF_POLICY = {
 }
 
 OF_SYSTEM = {
+    "WriterFailing": Remedy(
+        "whoever looks after the runner of ExternalSystem {system}, by mending its Secret, rights, image or "
+        "ServiceAccount; it is tried again by itself",
+        ("kubectl get externalsystem {system} -o yaml",),
+    ),
+    "ExpireBlocked": Remedy("an administrator of this namespace, by making room", ("kubectl describe resourcequotas",)),
+    "ScriptsUnread": _API_SERVER,
     "Invalid": Remedy(_PLATFORM, (_EDIT_SYSTEM,)),
     "GuardsMissing": _GUARDS,
     "GuardsUnchecked": _GUARDS,
@@ -96,6 +106,12 @@ OF_PROPOSAL = {
     ),
     "GuardsMissing": _GUARDS,
     "Suspended": OF_POLICY["Suspended"],
+    "GuardsUnchecked": _GUARDS,
+    "RecheckFailed": _API_SERVER,
+    "ScriptsUnread": _API_SERVER,
+    "ScriptsMissing": Remedy(f"{_PLATFORM}, by putting its ConfigMap back", ("kubectl get configmaps",)),
+    "SystemInvalid": OF_SYSTEM["Invalid"],
+    "Unreadable": OF_SYSTEM["Unreadable"],
     "DigestMismatch": Remedy("anyone who may delete Proposals", ("kubectl delete proposal {proposal}",)),
     "NotEnoughEvidence": Remedy(READ_AGAIN.who, (_DIFF, _REFRESH)),
     "Queued": Remedy(f"{_NOBODY}it starts when another runner ends", WAIT.commands),

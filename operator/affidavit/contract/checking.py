@@ -14,6 +14,9 @@ No Proposal has a dot in its name.
 INPUT = f"{names.GROUP}/check-input"
 """The pod's annotation that holds a Check. It is mounted where a runner has its frozen input."""
 
+BUSYBOX = "/affidavit/input/busybox"
+"""Copied here by the init container, so that a user's image can be started without running anything of theirs."""
+
 TIMEOUT = 30.0
 
 
@@ -25,3 +28,8 @@ class Check(Model):
     runner: FrozenRunner
     changes: list[ChangeGroup] = []
     """The granting changes of the terms that end soonest, each with its `undo`. None if no term is open."""
+
+
+def runs_command(runner: FrozenRunner) -> bool:
+    """A user's command makes the changes. Nothing says that it could be told to make none, so a check leaves it be."""
+    return bool(runner.command) or runner.driver == "exec"

@@ -1,10 +1,9 @@
 """Decisions: annotations become Approvals, and Approvals are counted."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from affidavit.api import names
-from affidavit.api.approval import Approval, ApprovalSpec, Decision
+from affidavit.api.approval import Approval, ApprovalSpec
 from affidavit.api.base import Ref, UidRef, clip
 from affidavit.api.times import parse_duration
 from affidavit.core.agenda import Clock
@@ -14,6 +13,8 @@ from affidavit.core.runs import Run
 from affidavit.core.world import World
 
 _KEEP_ORPHANS_FOR = 600.0
+_RECORD_LATE_FOR = 600.0
+"""Of two decisions made close together, the first may start or end the Proposal. The second is kept all the same."""
 
 
 class Tally(NamedTuple):
@@ -65,29 +66,26 @@ def tally(world: World, run: Run, clock: Clock) -> Tally:
     return Tally(sorted(approvers), denial, sorted(expired - approvers))
 
 
-def annotated(run: Run) -> Iterator[tuple[str, Decision]]:
-    for annotation, identity in sorted(run.meta.annotations.items()):
-        if identity and (annotation == names.APPROVED_BY or annotation.startswith(f"{names.APPROVED_BY}.")):
-            yield identity, "Approve"
-        elif identity and annotation == names.DENIED_BY:
-            yield identity, "Deny"
-
-
 def record_decisions(world: World, run: Run) -> list[Step]:
     """An Approval for each annotation. Its name follows from the decision, so that there is only ever one."""
+    if run.spec.action == "Expire" or world.shared.missing_guards != () or world.is_foreign(run):
+        return []
     steps = []
-    for identity, decision in dict.fromkeys(annotated(run)) if run.spec.action != "Expire" else ():
-        comment = run.meta.annotations.get(names.COMMENT)
+    existing = world.shared.approvals.get(run.name, {})
+    for vote, words in run.votes.comments.items():
+        identity, decision = vote
+        comment = clip(words) if words else None
+        if vote in run.votes.found and any(each.spec.comment == comment for each in existing.values()):
+            comment = None
         spec = ApprovalSpec(
             proposal_ref=UidRef(name=run.name, uid=run.uid),
             digest=run.spec.digest,
             policy_ref=Ref(name=run.spec.policy_ref.name),
             approver=clip(identity),
             decision=decision,
-            comment=clip(comment) if comment else None,
+            comment=comment,
         )
         name = names.child_name(run.name, run.uid, identity, decision)
-        existing = world.shared.approvals.get(run.name, {})
         same = (each.spec.model_copy(update={"comment": spec.comment}) == spec for each in existing.values())
         if not any(same):
             # Someone may have taken the name for another decision, to keep this one from being recorded.
@@ -104,7 +102,9 @@ def _taken(world: World, name: str) -> bool:
 
 
 def report(world: World, run: Run, clock: Clock) -> list[Step]:
-    steps = []
+    decided = run.started_at or (run.ended_at if run.ended else None)
+    just_late = decided is not None and clock.now < decided + _RECORD_LATE_FOR and not run.meta.deletion_timestamp
+    steps = record_decisions(world, run) if just_late else []
     for approval in of(world, run.name):
         facts = readiness(objection(run, approval, clock), Why("Counted", f"it counts for Proposal {run.name}"))
         steps += write_status(approval, facts, clock.now)

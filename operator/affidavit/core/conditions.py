@@ -57,5 +57,12 @@ def write_status(
     new = old.model_copy(update=fields | {"conditions": list(conditions.values()), "observed_generation": generation})
     if new == old:
         return []
-    body = {"status": dict.fromkeys(old.dump()) | new.dump()}
+    body = {"status": _replacing(old.dump(), new.dump())}
     return [step(patch(type(owner).__name__, owner.metadata, body, status=True))]
+
+
+def _replacing(old: Any, new: Any) -> Any:
+    """A merge patch keeps every key that it does not set to null, at any depth."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return dict.fromkeys(old) | {name: _replacing(old.get(name), value) for name, value in new.items()}

@@ -5,7 +5,7 @@ later write is asked for only by a pass that has seen the earlier one. So the op
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from affidavit.api import names
 from affidavit.api.base import Json, Metadata
@@ -41,6 +41,7 @@ class Delete:
     kind: str
     name: str
     uid: str
+    """Empty for an object that no watch shows. It is looked up first."""
     version: str | None = None
 
 
@@ -62,6 +63,7 @@ class Look:
 
 
 Effect = Create | Patch | Delete | Look
+Need = Literal["Check", "Change", "Expire"]
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ class Step:
     """To be made in order, up to the first that fails."""
     abandons: str | None = None
     """What is left behind by this step, for the log."""
+    need: Need | None = None
+    """What it serves. If a quota stands in its way, room is made."""
 
 
 def step(effect: Create | Patch | Delete, abandons: str | None = None) -> Step:
@@ -102,12 +106,19 @@ def delete(kind: str, meta: Metadata, *, unchanged: bool = False) -> list[Step]:
     return [step(Delete(kind, meta.name, meta.uid, meta.resource_version if unchanged else None))]
 
 
-def child(kind: str, name: str, namespace: str, labels: dict[str, str], owner: Metadata | None = None) -> Json:
+def child(
+    kind: str,
+    name: str,
+    namespace: str,
+    labels: dict[str, str],
+    owner: Metadata | None = None,
+    owner_kind: str = "Proposal",
+) -> Json:
     """The head of a new object. It has only these labels: a parent's would make GitOps tools prune it."""
     metadata: Json = {"name": name, "namespace": namespace, "labels": labels}
     if owner:
         metadata["ownerReferences"] = [
-            {"apiVersion": names.API_VERSION, "kind": "Proposal", "name": owner.name, "uid": owner.uid}
+            {"apiVersion": names.API_VERSION, "kind": owner_kind, "name": owner.name, "uid": owner.uid}
         ]
     return {"apiVersion": {"Job": "batch/v1", "ConfigMap": "v1"}.get(kind, names.API_VERSION), "kind": kind} | {
         "metadata": metadata

@@ -13,6 +13,8 @@ from affidavit.contract.changes import Change, group, ordered, type_edges
 from affidavit.contract.identity import Key, type_of
 from affidavit.contract.running import script_digest
 from affidavit.contract.types import Types
+from affidavit.contract.usage import used
+from affidavit.core import shortages
 from affidavit.core.agenda import Clock, Topic
 from affidavit.core.effects import Create, Step, child
 from affidavit.core.inventory import Read
@@ -21,13 +23,14 @@ from affidavit.core.runs import Run, Slot, digest_of, labels_of
 from affidavit.core.world import World
 
 MAX_BYTES = 512 * 1024
+PROPOSE_EXPIRE = "propose/Expire/"
+"""Begins the key of a step that creates an Expire."""
 
 _FRAME = {
     "system_ref": "the ExternalSystem was replaced",
     "target": "the target changed",
     "policy_ref": "the policy changed",
     "desired_state_ref": "the DesiredState was replaced",
-    "runner": "the runner or the system's configuration changed",
     "requester": "the requester changed",
     "justification": "the justification changed",
 }
@@ -48,6 +51,12 @@ def runner(world: World) -> FrozenRunner | None:
     )
 
 
+def unread_scripts(world: World) -> str | None:
+    """The name of the runner's ConfigMap, until the API server has said what is in it or that there is none."""
+    given = world.system and world.system.spec.runner and world.system.spec.runner.config_map_ref
+    return given.name if given and given.name not in world.scripts else None
+
+
 def frame(world: World, subject: Topic, slot: Slot) -> Json | None:
     """All that a Proposal would freeze now, but for its changes. None if its system, policy or subject is gone."""
     policy = world.boundaries.policies.get(slot.policy)
@@ -66,23 +75,38 @@ def frame(world: World, subject: Topic, slot: Slot) -> Json | None:
 
 
 def changed_frame(run: Run, current: Json) -> str | None:
-    """A newer Affidavit is no change: the Proposal runs the image that it froze."""
-    if (now := current["runner"]) and run.spec.runner:
-        image = {"builtin_image": run.spec.runner.builtin_image}
-        same = values.canonical(now.model_copy(update=image).dump()) == values.canonical(run.spec.runner.dump())
-        current = current | {"runner": run.spec.runner if same else now}
-    return next(
-        (why for name, why in _FRAME.items() if name in current and getattr(run.spec, name) != current[name]), None
-    )
+    return next((why for name, why in _FRAME.items() if getattr(run.spec, name) != current[name]), None)
+
+
+def changed_runner(run: Run, current: FrozenRunner | None) -> str | None:
+    """A newer Affidavit is no change: the Proposal runs the image that it froze. Nor are scripts that are not seen."""
+    frozen, changes = run.spec.runner, run.spec.changes
+    same = frozen is current
+    if frozen and current:
+        as_frozen = {"builtin_image": frozen.builtin_image}
+        digest = {"script_digest": current.script_digest or frozen.script_digest}
+        current = current.model_copy(update=as_frozen | digest)
+        same = values.canonical(current.dump()) == values.canonical(frozen.dump())
+        # An Expire has no approval to lose, and any edit may be the one that lets it succeed.
+        same = same or (run.spec.action != "Expire" and used(current, changes) == used(frozen, changes))
+    return None if same else "the runner or the system's configuration changed"
 
 
 def holds_draft(run: Run, draft: Draft) -> bool:
-    def same(frozen: Change, drafted: Change) -> bool:
-        return frozen == drafted and drafted.seed in ("", frozen.seed)
-
     if run.uid not in draft.matches:
-        draft.matches[run.uid] = _agree(run, draft, same)
+        draft.matches[run.uid] = _agree(run, draft, _same)
     return draft.matches[run.uid]
+
+
+def includes_draft(run: Run, draft: Draft) -> bool:
+    """It has every change of the draft, and more."""
+    return len(draft.changes) < len(run.changes) and all(
+        key in run.changes and _same(run.changes[key], change) for key, change in draft.changes.items()
+    )
+
+
+def _same(frozen: Change, drafted: Change) -> bool:
+    return frozen == drafted and drafted.seed in ("", frozen.seed)
 
 
 def denies_draft(run: Run, draft: Draft) -> bool:
@@ -98,6 +122,10 @@ def _agree(run: Run, draft: Draft, same: Callable[[Change, Change], bool]) -> bo
 
 def propose(world: World, subject: Topic, slot: Slot, draft: Draft, clock: Clock) -> list[Step]:
     if (current := frame(world, subject, slot)) is None or not world.target:
+        return []
+    if current["runner"] and unread_scripts(world):
+        return []
+    if shortages.expire_comes_first(world.shared.shortages, clock, proposing=True):
         return []
     fields = current | {"action": slot.action, "mode": slot.mode, "escalation": draft.escalation}
     stem = f"{subject.name}-{slot.action}" if slot.action != "Apply" else subject.name
@@ -148,12 +176,10 @@ def _freeze(
         "count": len(changes),
     }
     body = child("Proposal", name, world.shared.namespace, labels_of(world.name, fields["policy_ref"].name, subject))
-    return [
-        Step(
-            f"propose/{slot}/{min(draft.changes) if fields['action'] == 'Expire' else ''}",
-            (Create(body | {"spec": spec}),),
-        )
-    ]
+    create = Create(body | {"spec": spec})
+    if fields["action"] == "Expire":
+        return [Step(f"{PROPOSE_EXPIRE}{slot}/{min(draft.changes)}", (create,), need="Expire")]
+    return [Step(f"propose/{slot}/", (create,))]
 
 
 def _evidence(read: Read) -> Json:

@@ -123,6 +123,12 @@ def past(world: World, key: Key, change: Change, clock: Clock, *, first_pause: f
     return Past(
         seed=last.seed if last and last.after == change.after else "",
         unconverged=last is not None,
-        retry_at=(failures[0].final_at or failures[0].ended_at) + pause if failures else 0.0,
+        retry_at=(failures[0].final_at or failures[0].ended_at) + pause if _still_failing(world, failures) else 0.0,
         flapping=len(automatic) >= FLAP_RUNS and not clock.reached(automatic[-FLAP_RUNS] + FLAP_WINDOW),
     )
+
+
+def _still_failing(world: World, failures: list[Run]) -> bool:
+    """Once a check has found the writer mended, a term must not sit out the rest of a long pause."""
+    check = world.system and world.system.status.writer_check
+    return bool(failures) and not (check and check.mended_at and parse_time(check.mended_at) > failures[0].moment)

@@ -4,15 +4,20 @@ The operator and the simulator both run steps through here.
 """
 
 from collections.abc import Generator
+from dataclasses import replace
 from typing import NamedTuple
 
 from affidavit.api.base import Json, clip
+from affidavit.contract.checking import NO_PROPOSAL
+from affidavit.core import shortages
 from affidavit.core.agenda import Topic
 from affidavit.core.effects import Create, Delete, Fetch, Look, Patch, Step
 from affidavit.core.store import WATCHED, Store
 from affidavit.core.world import Failure, World
 
 _MAX_PAUSE = 10.0
+_QUOTA_PAUSES = (0.5, 1.0, 2.0, 3.0)
+"""Long enough for the quota to notice what was freed, or more would be freed than is needed."""
 
 
 class Canaries(NamedTuple):
@@ -43,21 +48,60 @@ def perform(store: Store, world: World, step: Step, now: float) -> Exchange:
         world.under_way.remove(step.key)
     if failed:
         count = world.failures[step.key].times + 1 if step.key in world.failures else 1
+        message = clip(failed.body.get("message", ""))
         pause = min(0.05 * 2 ** min(count - 1, 10), _MAX_PAUSE)
-        world.failures[step.key] = Failure(count, now + pause, failed.status, clip(failed.body.get("message", "")))
+        if _note_shortage(store, step, message, now):
+            pause = _QUOTA_PAUSES[:count][-1]
+        world.failures[step.key] = Failure(count, now + pause, failed.status, message)
     else:
         world.failures.pop(step.key, None)
         if isinstance(step.effects[0], Look):
             world.looked[step.key] = now
+        if not _note_shortage(store, step, _warning(world, step), now):
+            store.shared.shortages.pop(step.key, None)
     return failed
+
+
+def _warning(world: World, step: Step) -> str:
+    """What a look at a Job's Events found."""
+    match step.effects:
+        case [Look([Fetch("Event", field=(_, name))])]:
+            return world.warnings.get(name, "")
+    return ""
+
+
+def _note_shortage(store: Store, step: Step, message: str, now: float) -> bool:
+    if step.need is None or not (lacking := shortages.lacking(message)):
+        return False
+    noted = store.shared.shortages = {key: each for key, each in store.shared.shortages.items() if now < each.until}
+    since = noted[step.key].since if step.key in noted else now
+    noted[step.key] = shortages.Shortage(step.need, lacking, since, now + shortages.COUNTS_FOR)
+    store.woken.update(dict.fromkeys(store.worlds))
+    return True
 
 
 def _make(store: Store, world: World, step: Step) -> Exchange:
     for effect in step.effects:
-        failed = yield from (_look(store, world, effect) if isinstance(effect, Look) else _write(store, world, effect))
+        if isinstance(effect, Look):
+            failed = yield from _look(store, world, effect)
+        elif isinstance(effect, Delete) and not effect.uid:
+            failed = yield from _delete_by_name(store, world, effect)
+        elif isinstance(effect, Create) and effect.may_exist and step.key in world.failures:
+            # A quota counts the request, and may refuse it, before the API server sees that the name is taken.
+            exists = (yield Fetch(effect.kind, effect.name)).ok
+            failed = None if exists else (yield from _write(store, world, effect))
+        else:
+            failed = yield from _write(store, world, effect)
         if failed:
             return failed
     return None
+
+
+def _delete_by_name(store: Store, world: World, effect: Delete) -> Exchange:
+    found = yield Fetch(effect.kind, effect.name)
+    if not found.ok:
+        return None if found.status == 404 else found
+    return (yield from _write(store, world, replace(effect, uid=found.body["metadata"]["uid"])))
 
 
 def _write(store: Store, world: World, effect: Create | Patch | Delete) -> Exchange:
@@ -103,10 +147,7 @@ def _fetch(store: Store, world: World, fetch: Fetch) -> Exchange:
     if fetch.kind == "Namespace":
         _tell_all(store, terminating=not reply.ok or bool(body["metadata"].get("deletionTimestamp")))
     elif fetch.kind == "ConfigMap":
-        scripts = {str(fetch.name): body.get("data") or {}} if reply.ok else {}
-        if scripts != world.scripts:
-            world.scripts = scripts
-            world.invalidate_all()
+        _take_scripts(world, str(fetch.name), (body.get("data") or {}) if reply.ok else None)
     elif fetch.kind == "Event":
         for event in sorted(body["items"], key=lambda each: int(each["metadata"]["resourceVersion"])):
             if event.get("type") == "Warning" and event.get("message"):
@@ -123,11 +164,18 @@ def _fetch(store: Store, world: World, fetch: Fetch) -> Exchange:
     return None
 
 
+def _take_scripts(world: World, name: str, files: dict[str, str] | None) -> None:
+    runner = world.system and world.system.spec.runner
+    if runner and runner.config_map_ref and runner.config_map_ref.name == name and world.scripts != {name: files}:
+        world.scripts = {name: files}
+        world.invalidate_all()
+
+
 def _tell_all(store: Store, **facts: object) -> None:
     for name, value in facts.items():
         if getattr(store.shared, name) != value:
             setattr(store.shared, name, value)
             for world in store.worlds.values():
                 proposals = (*world.runs, *world.pods)
-                world.dirty.update(dict.fromkeys(Topic("Proposal", each) for each in proposals))
+                world.dirty.update(dict.fromkeys(Topic("Proposal", each) for each in proposals if each != NO_PROPOSAL))
                 store.woken[world.name] = None

@@ -39,6 +39,7 @@ class Pod:
         self.failed = status.get("phase") == "Failed"
         self._status: Json = status
         self._conditions: dict[str, Json] = {each["type"]: each for each in status.get("conditions") or ()}
+        self.disrupted = self._conditions.get("DisruptionTarget", {}).get("status") == "True"
         self._init: list[Json] = status.get("initContainerStatuses") or []
         self._main: list[Json] = status.get("containerStatuses") or []
         self._runner: Json = next((each for each in self._main if each["name"] == RUNNER), {})

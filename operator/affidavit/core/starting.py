@@ -4,68 +4,26 @@ from affidavit.api import names
 from affidavit.api.approval import Approval
 from affidavit.api.proposal import Execution, Phase
 from affidavit.api.times import format_time, parse_duration
-from affidavit.core import approvals, expiry, freezing, history, terms
+from affidavit.core import approvals, history, shortages, superseding, terms
 from affidavit.core.agenda import Clock
 from affidavit.core.authority import ESCALATIONS
 from affidavit.core.conditions import Fact, Why, fact
-from affidavit.core.effects import Fetch, Look, Step, finalizer
+from affidavit.core.effects import Fetch, Look, Need, Step, annotate, finalizer
 from affidavit.core.holds import Traffic
 from affidavit.core.jobs import job_effects, job_name
-from affidavit.core.judgement import Judgement
-from affidavit.core.judging import judge
 from affidavit.core.lifecycle import move
 from affidavit.core.pods import Job, Pod
 from affidavit.core.runs import Run
-from affidavit.core.world import World
+from affidavit.core.world import Failure, World
 
+GUARDS = "guards"
+"""The key of the look that tries the guards."""
 RECHECK_WITHIN = 10.0
 _MAX_LOST_PODS = 5
 _GUARDS_MISSING = "GuardsMissing"
-
-
-def outdated(world: World, run: Run, clock: Clock) -> tuple[str | None, Why | None]:
-    """What the Proposal is superseded by, if anything; or else why that cannot be told now."""
-    if run.meta.deletion_timestamp:
-        return "it was deleted", None
-    if world.is_foreign(run):
-        return "it was frozen for an ExternalSystem with another UID", None
-    if run.subject is None:
-        # Its means were chosen for a granting Proposal, which may have a type that the system has lost since.
-        granting = next((each for name in run.spec.ends if (each := world.runs.get(name))), run)
-        runner = expiry.runner_for(world, granting, as_last_resort=run.spec.last_resort)[0]
-        current = freezing.changed_frame(run, {"runner": runner or run.spec.runner})
-        return current or (None if expiry.still_due(world, run, clock) else "its changes are no longer due"), None
-    if (frame := freezing.frame(world, run.subject, run.slot)) is None:
-        return "its DesiredState or policy is gone", None
-    if changed := freezing.changed_frame(run, frame):
-        return changed, None
-    judgement = judge(world, run.subject, clock)
-    draft = judgement.drafts.get(run.slot)
-    if draft and freezing.holds_draft(run, draft):
-        twin = min(
-            (each for each in world.runs_of[run.subject].values() if each.slot == run.slot and not each.ended),
-            key=lambda each: (
-                each.started_at is None,
-                not freezing.holds_draft(each, draft),
-                each.meta.created,
-                each.name,
-            ),
-        )
-        return (None if twin is run or twin.started_at else f"Proposal {twin.name} has the same changes"), None
-    if draft is None and _only_in_doubt(run, judgement):
-        return None, Why("NotEnoughEvidence", "its changes cannot be checked against the evidence now")
-    return "the intent or the evidence changed", None
-
-
-def _only_in_doubt(run: Run, judgement: Judgement) -> bool:
-    """An outage must not cost an approval. What is known to be no longer wanted still does."""
-    doubted, wanted = judgement.doubted, {want.key for want in judgement.wants}
-    # Doubt about a field is none about existence: such a create would wait for ever.
-    present = {row.key for row in judgement.rows if row.field}
-    return bool(doubted) and all(
-        (key in doubted or key in wanted) and not (change.operation == "Create" and key in present)
-        for key, change in run.changes.items()
-    )
+_RECHECK_FAILED = "RecheckFailed"
+_RETRY = f"{names.GROUP}/retry"
+_STARTING = Why("Starting", "its pod is being prepared")
 
 
 def advance(world: World, run: Run, traffic: Traffic, clock: Clock) -> list[Step]:
@@ -77,16 +35,20 @@ def advance(world: World, run: Run, traffic: Traffic, clock: Clock) -> list[Step
         and not run.status.phase
     ):
         return []  # it is being restored, and its Approvals may not be back yet
-    if run.spec.action != "Expire":
-        if guarded is None and not world.is_foreign(run) and not run.meta.deletion_timestamp:
-            return []
-        if guarded == () and not world.is_foreign(run) and (decisions := approvals.record_decisions(world, run)):
-            return decisions
+    if (
+        run.spec.action != "Expire"
+        and guarded is None
+        and not world.is_foreign(run)
+        and not run.meta.deletion_timestamp
+    ):
+        return _until_guards_are_tried(world, run, clock)
+    if decisions := approvals.record_decisions(world, run):
+        return decisions
     tally = approvals.tally(world, run, clock)
     if denial := tally.denial or _restored_denial(world, run):
         text = f"denied by {denial.spec.approver}" + (f": {denial.spec.comment}" if denial.spec.comment else "")
         return _end(run, "Denied", Why("Denied", text), clock, fact("Approved", False, Why("Denied", text)))
-    superseded, doubt = outdated(world, run, clock)
+    superseded, doubt = superseding.standing(world, run, clock)
     approved = _approved(run, tally)
     if not superseded and tally.expired and approved.status != "True":
         superseded = f"the approval of {tally.expired[0]} expired"
@@ -95,9 +57,21 @@ def advance(world: World, run: Run, traffic: Traffic, clock: Clock) -> list[Step
         superseded = superseded or "a decision on it could have been forged while the admission guards were missing"
     if superseded:
         return _end(run, "Superseded", Why("Superseded", superseded), clock)
-    if obstacle := _obstacle(world, run, approved) or doubt:
+    if obstacle := _obstacle(world, run, approved, clock) or doubt:
         return _stand_down(world, run, approved, obstacle, clock)
     return _start(world, run, approved, tally.approvers, traffic, clock)
+
+
+def _until_guards_are_tried(world: World, run: Run, clock: Clock) -> list[Step]:
+    """Nothing is decided, but a Job or hold from before a restart must not stay in an Expire's way."""
+    if not _prepared(world, run):
+        return []
+    if (failure := world.failures.get(GUARDS)) is None or not _persists(failure):
+        clock.reached(clock.now + 1)
+        return []
+    why = Why("GuardsUnchecked", f"the guards cannot be tried: {failure.message}")
+    phase, attempt = run.status.phase or "Pending", run.status.attempt + 1
+    return move(run, phase, why.message, [fact("Started", False, why)], clock.now, attempt=attempt)
 
 
 def _restored_denial(world: World, run: Run) -> Approval | None:
@@ -124,7 +98,7 @@ def _approved(run: Run, tally: approvals.Tally) -> Fact:
     return fact("Approved", False, Why("AwaitingApproval", text))
 
 
-def _obstacle(world: World, run: Run, approved: Fact) -> Why | None:
+def _obstacle(world: World, run: Run, approved: Fact, clock: Clock) -> Why | None:
     if not run.intact:
         return Why("DigestMismatch", "its spec does not have the digest that it states; delete it")
     if run.spec.action == "Expire":
@@ -133,9 +107,11 @@ def _obstacle(world: World, run: Run, approved: Fact) -> Why | None:
         return Why(_GUARDS_MISSING, f"these admission guards let their canary through: {', '.join(missing)}")
     if approved.status != "True":
         return approved.why
-    if world.boundaries.policies[run.slot.policy].spec.suspend:
+    if (policy := world.boundaries.policies.get(run.slot.policy)) and policy.spec.suspend:
         return Why("Suspended", f"policy {run.slot.policy} is suspended")
-    return None
+    if run.spec.mode == "Approve" and (name := next((n for kind, n in world.unreadable if kind == "Approval"), None)):
+        return Why("Unreadable", f"Approval {name} cannot be read, and may be a denial")
+    return shortages.expire_comes_first(world.shared.shortages, clock) if run.spec.runner else None
 
 
 def _wait(run: Run, approved: Fact, why: Why, clock: Clock, **fields: object) -> list[Step]:
@@ -147,8 +123,11 @@ def _wait(run: Run, approved: Fact, why: Why, clock: Clock, **fields: object) ->
 
 def _stand_down(world: World, run: Run, approved: Fact, why: Why, clock: Clock) -> list[Step]:
     """Waits without a Job or a hold. The new attempt number keeps a rival operator from committing on either."""
-    prepared = world.hold_of(run) is not None or job_name(run) in world.jobs.get(run.name, ())
-    return _wait(run, approved, why, clock, attempt=run.status.attempt + prepared)
+    return _wait(run, approved, why, clock, attempt=run.status.attempt + _prepared(world, run))
+
+
+def _prepared(world: World, run: Run) -> bool:
+    return world.hold_of(run) is not None or job_name(run) in world.jobs.get(run.name, ())
 
 
 def _end(run: Run, phase: Phase, why: Why, clock: Clock, *facts: Fact) -> list[Step]:
@@ -156,24 +135,23 @@ def _end(run: Run, phase: Phase, why: Why, clock: Clock, *facts: Fact) -> list[S
 
 
 def _start(world: World, run: Run, approved: Fact, approvers: list[str], traffic: Traffic, clock: Clock) -> list[Step]:
+    waited = run.status.condition("Started")
+    if waited and waited.reason == _RECHECK_FAILED:
+        # It takes no Job or hold again until the API server answers. The look that counts comes after the hold.
+        key = f"recheck/{run.uid}/{run.status.attempt}/ahead"
+        if not world.has_looked(key, RECHECK_WITHIN, clock):
+            return [Step(key, (_second_look(world, run),))]
     job = world.jobs.get(run.name, {}).get(job_name(run))
-    starting = Why("Starting", "its pod is being prepared")
     if run.spec.runner and job is None:
-        key = f"Job/{job_name(run)}"
-        if (refused := world.failures.get(key)) and refused.status in (400, 403, 422) and refused.times > 2:
-            return _end(run, "NotStarted", Why("JobRefused", refused.message), clock, approved)
-        if why := traffic.prepare(run):
-            traffic.queued = True
-            return _stand_down(world, run, approved, why, clock)
-        scripts = world.scripts.get(run.spec.runner.config_map_ref.name) if run.spec.runner.config_map_ref else None
-        return [Step(key, job_effects(run, world.settings.images, scripts)), *_wait(run, approved, starting, clock)]
+        return _make_job(world, run, approved, traffic, clock)
     if run.status.phase != "Approved":
-        return _wait(run, approved, starting, clock)
+        return _wait(run, approved, _STARTING, clock)
     if steps := finalizer("Proposal", run.meta, wanted=True):
         return steps
     pod = _gated_pod(world, run, job) if job else None
     if job and pod is None:
         return _without_pod(world, run, job, approved, clock)
+    world.shared.shortages.pop(f"warnings/{job_name(run)}", None)
     traffic.queued = True
     if world.hold_of(run) is None:
         if why := traffic.overlapping_hold(run):
@@ -182,7 +160,15 @@ def _start(world: World, run: Run, approved: Fact, approvers: list[str], traffic
         return []
     key = f"recheck/{run.uid}/{run.status.attempt}"
     if not world.has_looked(key, RECHECK_WITHIN, clock):
-        return [Step(key, (_second_look(world, run),))]
+        failure = world.failures.get(key)
+        if failure is None or not _persists(failure):
+            return [Step(key, (_second_look(world, run),))]
+        if run.spec.action != "Expire":
+            why = Why(_RECHECK_FAILED, f"the check before its start failed: {failure.message}")
+            return _stand_down(world, run, approved, why, clock)
+        # The write that took its hold has shown the system as it is. Only an early end needs more.
+        if early := _early_ends(world, run):
+            return [Step(key, (Look(early),))]
     if not world.caught_up:
         return []
     execution = Execution(
@@ -191,8 +177,39 @@ def _start(world: World, run: Run, approved: Fact, approvers: list[str], traffic
         pod_uid=pod and pod.meta.uid,
         approvers=approvers[:64],
     )
-    facts = [approved, fact("Started", pod is None, starting if pod else Why("Extended", "it runs no Job"))]
-    return move(run, "Running", starting.message, facts, clock.now, execution=execution)
+    facts = [approved, fact("Started", pod is None, _STARTING if pod else Why("Extended", "it runs no Job"))]
+    return move(run, "Running", _STARTING.message, facts, clock.now, execution=execution)
+
+
+def _persists(failure: Failure) -> bool:
+    """A request that got no answer has taken its whole timeout."""
+    return failure.times > 3 or failure.status == 0
+
+
+def _make_job(world: World, run: Run, approved: Fact, traffic: Traffic, clock: Clock) -> list[Step]:
+    key, why = f"Job/{job_name(run)}", _STARTING
+    if (refused := world.failures.get(key)) and refused.status in (400, 403, 422) and refused.times > 2:
+        why = Why("JobRefused", refused.message)
+        if refused.status != 403 or _refused_for_good(world, run, clock):
+            return _end(run, "NotStarted", why, clock, approved)
+    if queued := traffic.prepare(run):
+        traffic.queued = True
+        return _stand_down(world, run, approved, queued, clock)
+    return [Step(key, job_effects(world, run), need=_need(run)), *_wait(run, approved, why, clock)]
+
+
+def _refused_for_good(world: World, run: Run, clock: Clock) -> bool:
+    """A quota or a missing right may pass. It has `startTimeout` to do so, from when the system's last runner ended."""
+    assert run.spec.runner is not None
+    key = f"refused/{job_name(run)}"
+    if world.in_flight or key not in world.looked:
+        world.looked[key] = clock.now
+    patience = parse_duration(run.spec.runner.start_timeout)
+    return run.spec.action != "Expire" and clock.reached(world.looked[key] + patience)
+
+
+def _need(run: Run) -> Need:
+    return "Expire" if run.spec.action == "Expire" else "Change"
 
 
 def _gated_pod(world: World, run: Run, job: Job) -> Pod | None:
@@ -212,40 +229,52 @@ def _without_pod(world: World, run: Run, job: Job, approved: Fact, clock: Clock)
         if run.status.attempt >= _MAX_LOST_PODS:
             return _end(run, "NotStarted", lost, clock)
         return _stand_down(world, run, approved, lost, clock)
-    if look := look_for_warnings(world, job.meta.name, job.meta.created, clock):
+    if look := look_for_warnings(world, job.meta.name, job.meta.created, clock, _need(run)):
         return look
     why = Why("NoPod", world.warnings.get(job.meta.name, "its Job has made no pod"))
     if clock.reached(job.meta.created + parse_duration(run.spec.runner.start_timeout)):
         return _end(run, "NotStarted", why, clock)
-    return _wait(run, approved, why, clock) if job.meta.name in world.warnings else []
+    if job.meta.name not in world.warnings:
+        return []
+    return _wait(run, approved, why, clock) + (_nudge(world, job) if shortages.lacking(why.message) else [])
 
 
-def look_for_warnings(world: World, name: str, since: float, clock: Clock) -> list[Step]:
+def _nudge(world: World, job: Job) -> list[Step]:
+    """Room may have been made, but the Job controller backs off for up to a minute unless it is woken."""
+    looked = format_time(world.looked.get(f"warnings/{job.meta.name}", 0))
+    return [] if job.meta.annotations.get(_RETRY, "") >= looked else [annotate("Job", job.meta, _RETRY, looked)]
+
+
+def look_for_warnings(world: World, name: str, since: float, clock: Clock, need: Need | None = None) -> list[Step]:
     """Some causes, such as a quota or a missing Secret, are told only in Events."""
     key = f"warnings/{name}"
     if not clock.reached(since + 3) or world.has_looked(key, 3, clock):
         return []
-    return [Step(key, (Look((Fetch("Event", field=("involvedObject.name", name)),)),))]
+    return [Step(key, (Look((Fetch("Event", field=("involvedObject.name", name)),)),), need=need)]
 
 
 def _second_look(world: World, run: Run) -> Look:
     """Reads what the start rests on from the API server itself, since a watch may have stalled."""
     own = ("spec.systemRef.name", world.name)
     fetches = [Fetch("ExternalSystem", world.name)]
+    if run.subject is None:
+        return Look((*fetches, *_early_ends(world, run)))
     if run.spec.runner and run.spec.runner.config_map_ref:
         fetches.append(Fetch("ConfigMap", run.spec.runner.config_map_ref.name))
-    if run.subject is None:
-        # A term that has reached its approved end is over whatever its DesiredState says.
-        granting = {each for name in run.spec.ends if (each := world.runs.get(name))}
-        granting.update(each for key in run.changes for each in terms.open_terms(world, key))
-        early = {each.subject.name for each in granting if each.subject and _ends_early(world, each)}
-        return Look((*fetches, *(Fetch("DesiredState", name) for name in sorted(early))))
     fetches.append(Fetch("ChangePolicy", field=own))
     pruning = run.spec.action == "Prune"
     fetches.append(Fetch("DesiredState", field=own) if pruning else Fetch("DesiredState", run.subject.name))
     if run.spec.mode == "Approve":
         fetches.append(Fetch("Approval", field=("spec.proposalRef.name", run.name)))
     return Look(tuple(fetches), guards=True)
+
+
+def _early_ends(world: World, expire: Run) -> tuple[Fetch, ...]:
+    """The DesiredStates that cut a term short. One that has reached its approved end is over whatever they say."""
+    granting = {each for name in expire.spec.ends if (each := world.runs.get(name))}
+    granting.update(each for key in expire.changes for each in terms.open_terms(world, key))
+    early = {each.subject.name for each in granting if each.subject and _ends_early(world, each)}
+    return tuple(Fetch("DesiredState", name) for name in sorted(early))
 
 
 def _ends_early(world: World, run: Run) -> bool:

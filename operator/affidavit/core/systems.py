@@ -1,19 +1,19 @@
-"""An ExternalSystem's status: holds, read requests, the target, and the state of its sources."""
+"""An ExternalSystem's status: holds, read requests, the target, and the state of its sources and its writer."""
 
 from affidavit.api import names
 from affidavit.api.base import clip
 from affidavit.api.system import ExternalSystem, Hold, Source, SourceStatus
 from affidavit.api.times import parse_duration
 from affidavit.contract.wording import counted
-from affidavit.core import history
+from affidavit.core import checks, freezing, history, leftovers, writers
 from affidavit.core.agenda import Clock
 from affidavit.core.conditions import Why, readiness, write_status
 from affidavit.core.effects import Fetch, Look, Step, finalizer
 from affidavit.core.evidence import Doubt, witness
 from affidavit.core.holds import Traffic
+from affidavit.core.starting import GUARDS as GUARDS
 from affidavit.core.world import World
 
-GUARDS = "guards"
 COLLECTORS = "collectors"
 """The key under which the controller notes that it could not set the collectors up."""
 
@@ -35,7 +35,10 @@ def advance(world: World, system: ExternalSystem, traffic: Traffic, clock: Clock
         or asked not in (None, status.read_requested_at)
     )
     sources = [_source(world, system, source, clock, released=bool(versions)) for source in system.spec.sources]
-    problem = _problem(world, system, sources)
+    expire = writers.failed_expire(world, status.writer_check, clock)
+    check, checking = checks.advance(world, system, traffic, clock, failed_at=expire.since if expire else None)
+    writer = writers.refused_expire(world, clock) or (expire.why if expire else writers.failed_check(world, check))
+    problem = _problem(world, system, sources) or writer
     steps = write_status(
         system,
         readiness(problem, Why("Observed", "its sources report"), stalled=world.problem is not None),
@@ -47,9 +50,12 @@ def advance(world: World, system: ExternalSystem, traffic: Traffic, clock: Clock
         proposals_version=str(max(versions)) if versions else status.proposals_version,
         open_terms=len(world.indebted),
         sources=sources,
+        writer_check=check,
+        writer_failure=clip(writer.message) if writer else None,
     )
     idle = not needed and world.caught_up and not world.queue
-    return looks + (steps or (finalizer("ExternalSystem", meta, wanted=False) if idle else []))
+    others = leftovers.free(world, clock) + checking + looks
+    return others + (steps or (finalizer("ExternalSystem", meta, wanted=False) if idle else []))
 
 
 def _holds(world: World, request: int, clock: Clock) -> tuple[list[Hold], list[int], list[Step]]:
@@ -110,6 +116,12 @@ def _problem(world: World, system: ExternalSystem, sources: list[SourceStatus]) 
         return Why("Unreadable", f"{kind} {name} cannot be read: {error}")
     if (failure := world.failures.get(GUARDS)) and failure.times > 3:
         return Why("GuardsUnchecked", f"the guards cannot be tried, so only Expire starts: {failure.message}")
+    if (
+        (scripts := freezing.unread_scripts(world))
+        and (failure := world.failures.get(f"scripts/{scripts}"))
+        and failure.times > 3
+    ):
+        return Why("ScriptsUnread", f"ConfigMap {scripts} cannot be read, so only Expire starts: {failure.message}")
     if failure := world.failures.get(COLLECTORS):
         return Why("CollectorRefused", failure.message)
     trusted = {name for policy in world.policies.values() for name in policy.spec.evidence.sources}

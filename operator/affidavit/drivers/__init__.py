@@ -4,7 +4,7 @@ Each is a package of three modules, imported apart so that a program loads only 
 
 - `types.types(spec)` checks an ExternalSystem's spec and returns its types, with no I/O. It raises Invalid.
 - `reader.read` is a Reader.
-- `applier.apply` is an Applier. `exec` has none, since the runner starts its command itself.
+- `applier.apply` is an Applier, and `applier.check` a Checker. `exec` has neither: the runner starts its command.
 """
 
 from importlib import import_module
@@ -12,7 +12,7 @@ from typing import cast
 
 from affidavit.api.system import DriverName, SystemSpec
 from affidavit.contract.reading import Reader
-from affidavit.contract.running import Applier
+from affidavit.contract.running import Applier, Checker
 from affidavit.contract.types import Types
 
 
@@ -27,3 +27,7 @@ def reader(driver: DriverName) -> Reader:
 
 def applier(driver: DriverName) -> Applier:
     return cast(Applier, import_module(f"{__name__}.{driver}.applier").apply)
+
+
+def checker(driver: DriverName) -> Checker:
+    return cast(Checker, import_module(f"{__name__}.{driver}.applier").check)

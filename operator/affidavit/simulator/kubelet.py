@@ -13,7 +13,7 @@ from affidavit.core.settings import Settings
 from affidavit.simulator.chance import Chance
 from affidavit.simulator.controllers import current, remove
 from affidavit.simulator.outside import Outside
-from affidavit.simulator.runners import Runner
+from affidavit.simulator.runners import LOCKED_OUT, Runner
 from affidavit.simulator.server import Server, Write
 
 ACTOR = "kubelet"
@@ -103,10 +103,20 @@ class Kubelet:
         self._server.handle(Patch("Pod", sandbox.pod["metadata"]["name"], body, status=True), ACTOR)
 
     def _start(self, sandbox: _Sandbox) -> None:
-        mounted = self._server.get("ConfigMap", sandbox.pod["spec"]["volumes"][0]["configMap"]["name"])
-        if "waiting" not in sandbox.state or mounted is None:
+        if "waiting" not in sandbox.state:
             return
-        frozen = Frozen.model_validate_json(*mounted["data"].values())
+        volume = sandbox.pod["spec"]["volumes"][0]
+        if "downwardAPI" in volume:
+            self._check_writer(sandbox)
+        elif mounted := self._server.get("ConfigMap", volume["configMap"]["name"]):
+            self._run(sandbox, Frozen.model_validate_json(*mounted["data"].values()))
+
+    def _check_writer(self, sandbox: _Sandbox) -> None:
+        sandbox.state = {"running": {"startedAt": format_time(int(self._timeline.now))}}
+        errors = [LOCKED_OUT] if self._outside.locked_out else []
+        self._timeline.after(0.5, self._exited, sandbox, len(errors), Report(errors=errors))
+
+    def _run(self, sandbox: _Sandbox, frozen: Frozen) -> None:
         means = frozen.spec.runner
         assert means is not None
         system = SystemSpec.model_construct(driver=means.driver, config=means.config, types=means.types, sources=[])
@@ -120,6 +130,8 @@ class Kubelet:
         runner.start(sandbox.pod)
 
     def _exited(self, sandbox: _Sandbox, code: int, report: Report | None) -> None:
+        if "running" not in sandbox.state:
+            return  # a check whose pod was deleted
         ended = sandbox.state["running"] | {"exitCode": code, "reason": "Error" if code else "Completed"}
         sandbox.state = {"terminated": ended | ({"message": report.model_dump_json(by_alias=True)} if report else {})}
         self._timeline.after(10 * _DELAY, self._sync, sandbox)

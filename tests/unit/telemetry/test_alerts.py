@@ -19,6 +19,7 @@ CASES = [
     ("OperatorDown", "working", {}, "1x10 0x20", {}, 14, 17),
     ("OperatorDown", "working", {}, "1x10 stale", {}, 14, 17),
     ("ExpiryOverdue", "terms", SHOP | {"state": "Overdue"}, "0x10 1x20", SHOP, 10, 11),
+    ("WriterFailing", "writer_failing", SHOP, "0x10 1x20", SHOP, 11, 12),
     ("SessionOutlivesTerm", "conditions", SESSIONS | {"reason": "InUse"}, "_x10 1x20", SHOP, 9, 11),
     ("SessionsNotEnded", "conditions", SESSIONS | {"reason": "CannotEnd"}, "_x10 1x60", SHOP, 40, 11),
     ("SessionsNotEnded", "conditions", SESSIONS | {"reason": "CannotEnd"}, "1x40 2x20", SHOP, 39, 42),

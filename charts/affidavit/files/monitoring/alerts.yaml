@@ -14,6 +14,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Access in {{ $labels.namespace }}/{{ $labels.system }} is past its end and not known to be taken back.
+      - alert: AffidavitWriterFailing
+        expr: max by (namespace, system) (affidavit_writer_failing{job="affidavit-metrics"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The writer of {{ $labels.namespace }}/{{ $labels.system }} cannot take access back.
       - alert: AffidavitSessionOutlivesTerm
         expr: >-
           max by (namespace, system) (

@@ -26,6 +26,7 @@ GAUGES: dict[str, tuple[str, tuple[str, ...]]] = {
     "holds": ("Executions that may still be changing the system.", ()),
     "terms": ("Proposals that have granted something that is still to be taken back.", ("state",)),
     "guards_missing": ("Admission guards that let their canary through.", ()),
+    "writer_failing": ("1 while the last Expire or check shows that terms cannot be ended.", ()),
     "source_state": ("1 for the state that a source's evidence is in.", ("source", "state")),
     "evidence_age_seconds": ("Time since a source began its last whole read.", ("source",)),
     "evidence_scopes": ("Scopes of that read, by how well it covered them.", ("source", "coverage")),
@@ -112,6 +113,7 @@ def _work(world: World, tallies: dict[str, Tally], now: float) -> Iterator[Sampl
         overdue += any(run.approved_end(key) + OVERDUE_AFTER <= now for key in run.open_terms())
     yield "terms", ("Standing",), max(0, len(world.indebted) - overdue)
     yield "terms", ("Overdue",), overdue
+    yield "writer_failing", (), bool(world.system and world.system.status.writer_failure)
     yield "guards_missing", (), len(world.shared.missing_guards or ())
 
 
