@@ -38,6 +38,9 @@ Fault = Literal[
     "workload-deleted",
     "pod-lost",
     "proposal-deleted",
+    "writer-broken",
+    "defect",
+    "odd-value",
 ]
 
 

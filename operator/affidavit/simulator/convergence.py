@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from affidavit.api import names
 from affidavit.api.base import Json
 from affidavit.api.proposal import ENDED
-from affidavit.contract.identity import Key, show
+from affidavit.contract.identity import Key, id_of, key_of, show, type_of
 from affidavit.simulator import grants
-from affidavit.simulator.authority import needs_terms, surely_live, within_limit
-from affidavit.simulator.history import History, Request, Wish
+from affidavit.simulator.history import History
+from affidavit.simulator.manifests import ACCOUNT, TYPE
+from affidavit.simulator.wishes import EXISTENCE, Request, Rules, Wish, needs_terms
 
 _ACTING = ("Auto", "Approve")
 _PASSING = ("Backoff", "PruneAfter", "AwaitingRead", "InProgress", "TermEnding", "Proposed")
@@ -18,6 +19,9 @@ def unfinished(history: History) -> Iterator[str]:
     """The work that is still open, and the differences that a policy says to remove."""
     sim = history.sim
     denied: set[Key] = set()
+    if sim.settings.restoring:
+        yield "the restore has not ended"
+        return
     for raw in sim.all("Proposal"):
         case, phase = history.cases[raw["metadata"]["uid"]], raw.get("status", {}).get("phase")
         denied.update(case.changes if phase == "Denied" else ())
@@ -41,9 +45,14 @@ def unfinished(history: History) -> Iterator[str]:
     for raw in sim.all("DesiredState"):
         if raw.get("status", {}).get("observedGeneration") != raw["metadata"]["generation"]:
             yield f"the status of {raw['metadata']['name']} is of an earlier generation"
+    for request in requests:
+        if not request.valid and (sim.condition("DesiredState", request.name, "Ready") or "?")[0] != "False":
+            yield f"DesiredState {request.name} cannot be read, and does not say so"
+    rules = history.policies[-1][1]
     for key in sorted({*sim.outside.things, *(key for request in requests for key in request.wishes)} - denied):
-        for _, policy in history.owners(key, sim.now, sim.now)[-1:]:
-            yield from _differences(history, key, policy, requests)
+        if policy := rules.policy(key):
+            yield from _unclaimed(history, key, rules, policy, requests)
+            yield from _differences(history, key, rules, requests)
 
 
 def _may_last(history: History, key: Key) -> bool:
@@ -52,49 +61,68 @@ def _may_last(history: History, key: Key) -> bool:
     return history.sim.now < max(ends, default=0.0) + history.skew
 
 
-def _differences(history: History, key: Key, policy: Json, requests: list[Request]) -> Iterator[str]:
-    now, modes = history.sim.now, policy["modes"]
-    possible = [
+def _possible(history: History, key: Key, rules: Rules, requests: list[Request]) -> list[tuple[Request, Wish]]:
+    """The wishes that an operator may take to count now."""
+    now = history.sim.now
+    return [
         (request, wish)
         for request in requests
         if (wish := request.wishes.get(key))
         and wish.begins <= now + history.skew
         and now - history.skew < wish.ends
-        and within_limit(wish, policy, now + history.skew)
+        and rules.admit(key, wish, now + history.skew, on_error=True)
     ]
-    fields = history.sim.outside.fields(key)
-    if fields is not None and modes["prune"] in _ACTING and not _under_term(history, key, "existence"):
-        if not possible:
-            yield f"{show(key)} is still there, and nobody claims it"
-        elif needs_terms(policy) and modes["create"] == "Report":
-            yield f"{show(key)} is still there, and no term covers it"
-    wishes = [wish for request, wish in possible if request.valid]
-    if len({wish.present for wish in wishes}) > 1 or len({wish.level for wish in wishes if wish.level}) > 1:
+
+
+def _unclaimed(history: History, key: Key, rules: Rules, policy: Json, requests: list[Request]) -> Iterator[str]:
+    outside, modes = history.sim.outside, policy["modes"]
+    if key not in outside.things or modes["prune"] not in _ACTING or _under_term(history, key, EXISTENCE):
         return
+    if needs_terms(policy) and modes["create"] == "Report":
+        yield f"{show(key)} is still there, and no term covers it"
+    unread = (outside.spelled(each) for request in requests if request.overflows for each in request.wishes)
+    if not _possible(history, key, rules, requests) and key not in unread:
+        yield f"{show(key)} is still there, and nobody claims it"
+
+
+def _differences(history: History, key: Key, rules: Rules, requests: list[Request]) -> Iterator[str]:
+    def acts(verb: str, aspect: str = EXISTENCE) -> bool:
+        policy = rules.policy(key, aspect)
+        return policy is not None and policy["modes"][verb] in _ACTING
+
+    now, outside = history.sim.now, history.sim.outside
+    possible = [(request, wish) for request, wish in _possible(history, key, rules, requests) if request.valid]
+    wanted = {each for _, wish in possible for each in ((EXISTENCE, wish.present), *wish.fields.items())}
+    if len(wanted) > len(dict(wanted)) or outside.spelled(key) != key:
+        return
+    fields = outside.fields(key)
     for request, wish in possible:
-        if request.valid and surely_live(history, request, wish, policy, now, now) and not _may_wait(request, wish):
-            if wish.present and fields is None and modes["create"] in _ACTING:
-                yield f"{show(key)} is wanted by {request.name}, and absent"
-            elif not wish.present and fields is not None and modes["delete"] in _ACTING:
-                yield f"{show(key)} is unwanted by {request.name}, and present"
-            elif (
-                fields
-                and wish.level not in (None, fields.get("level"))
-                and modes["update"] in _ACTING
-                and not _under_term(history, key, "level")
-            ):
-                yield f"{show(key)} does not have the level that {request.name} wants"
+        if not grants.surely_live(history, request, key, rules, now, now) or _may_wait(history, key, request):
+            continue
+        if wish.present and fields is None and acts("create"):
+            yield f"{show(key)} is wanted by {request.name}, and absent"
+        elif not wish.present and fields is not None and acts("delete"):
+            yield f"{show(key)} is unwanted by {request.name}, and present"
+        # One update has all the fields that differ under its policy, and waits if another's term covers any of them.
+        differing = [name for name, value in wish.fields.items() if fields and fields.get(name, value) != value]
+        for name in differing if not any(_under_term(history, key, name) for name in differing) else ():
+            if acts("update", name):
+                yield f"{show(key)} does not have the {name} that {request.name} wants"
 
 
-def _under_term(history: History, key: Key, aspect: grants.Aspect) -> bool:
+def _under_term(history: History, key: Key, aspect: str) -> bool:
     """A renamed resource stays under the terms of its old name."""
     return any(
-        case.changes[place].timed and grants.may_stand(history, case, place, aspect, history.sim.now)
-        for place in history.names_of(key)
-        for case in grants.granting(history, place, aspect)
+        case.changes[name].timed and grants.may_stand(history, case, name, history.sim.now)
+        for name in history.names_of(key)
+        for case in grants.granting(history, name, aspect)
     )
 
 
-def _may_wait(request: Request, wish: Wish) -> bool:
+def _may_wait(history: History, key: Key, request: Request) -> bool:
     """Creates wait for what they depend on, and removals for what depends on them."""
-    return "dependsOn" in wish.entry if wish.present else "name" in wish.entry
+    outside, wish = history.sim.outside, request.wishes[key]
+    if wish.present:
+        return "dependsOn" in wish.entry or (key not in outside.things and outside.lacks_account(key))
+    grant = key_of(TYPE, id_of(key))
+    return "name" in wish.entry or (type_of(key) == ACCOUNT and grant in request.wishes and grant in outside.things)

@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from affidavit.simulator.chance import Fault
 from affidavit.simulator.history import History
 from affidavit.simulator.operators import Operator
+from affidavit.simulator.types import OVERFLOWING
 
 # Two operators that see differently rewrite each other's status as fast as they can. That is harmless, and dull.
 _RIVAL_PASSES = 200
 
 
 class Mishaps:
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, failing: set[str]) -> None:
+        """`failing` is what the types were given."""
+        self._failing = failing
         self.history, self.sim = history, history.sim
         self.chance = history.sim.chance
         self._repairs: list[Callable[[], object]] = []
@@ -25,6 +29,10 @@ class Mishaps:
             "workload-deleted": self._workload_deleted,
             "pod-lost": self._pod_lost,
             "proposal-deleted": self._proposal_deleted,
+            "writer-broken": self._writer_broken,
+            "sessions-survive": self._sessions_survive,
+            "defect": self._defect,
+            "odd-value": self._odd_value,
         }
 
     def cause(self, fault: Fault) -> None:
@@ -108,3 +116,35 @@ class Mishaps:
 
     def _proposal_deleted(self) -> bool:
         return self._delete_one("Proposal") is not None
+
+    def _writer_broken(self) -> bool:
+        """Nobody mends it until the operator says so."""
+        self.sim.outside.locked_out = True
+        return True
+
+    def _sessions_survive(self) -> bool:
+        """Nor this."""
+        self.sim.outside.sessions_survive = True
+        return False  # the fault fires when a runner meets a session
+
+    def _defect(self) -> bool:
+        """The work on one resource raises an exception, and nothing in any object changes when it stops."""
+        self._failing.add("a")
+        return self._for_a_while(partial(self._failing.discard, "a"), 20)
+
+    def _odd_value(self) -> bool:
+        """The system shows a value on which a comparison raises an exception."""
+        outside = self.sim.outside
+        if not outside.things:
+            return False
+        key = self.chance.random.choice(sorted(outside.things))
+
+        def mend() -> None:
+            for place, things in list(outside.things.items()):
+                if things[0].fields.get("level") == OVERFLOWING:
+                    outside.put(place, level="admin")
+            self.sim.timeline.after(self.sim.source.lag + 0.1, self.sim.read_now)
+
+        outside.put(key, level=OVERFLOWING)
+        self.sim.read_now()
+        return self._for_a_while(mend, 20)

@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 
 from affidavit.core.effects import Create, Delete, Patch, Step
 from affidavit.core.performing import Exchange, Reply, Request, perform
-from affidavit.core.reconcile import PATIENCE, reconcile
+from affidavit.core.reconcile import PATIENCE, Plan, reconcile
 from affidavit.core.settings import Settings
 from affidavit.core.store import WATCHED, Store
 from affidavit.simulator.chance import Chance
 from affidavit.simulator.server import NAMESPACE, Server, Write
+from affidavit.simulator.types import Defect
 
 LATENCY = 0.0037  # not a whole number of milliseconds, to which the core rounds what it writes
 
+_AFTER_A_DEFECT = 1.0
 _NO_ANSWER = Reply(0, {"message": "no answer came"})
 _SERVER_ERROR = Reply(503, {"message": "the server is unable to handle the request"})
 
@@ -139,10 +141,14 @@ class Operator:
         store, now = process.store, self._timeline.now + self.skew
         store.woken.pop(loop.system, None)
         world = store.world(loop.system)
-        plan = reconcile(world, now)
+        try:
+            plan = reconcile(world, now)
+        except Defect:
+            plan = Plan(wake_at=now + _AFTER_A_DEFECT)
         self.passes += 1
         for _, error in plan.errors:
-            raise error
+            if not isinstance(error, Defect):
+                raise error
         loop.due, loop.awaited = math.inf, set()
         if plan.steps or plan.wake_at < math.inf:
             self._plan_pass(process, loop, PATIENCE if plan.steps else max(plan.wake_at - now, 0) + 0.001)

@@ -2,56 +2,74 @@
 
 from collections.abc import Callable
 
-from affidavit.api import names
 from affidavit.api.base import Json
-from affidavit.contract.identity import id_of
+from affidavit.contract.identity import Key, id_of, type_of
 from affidavit.simulator import manifests
+from affidavit.simulator.features import Feature
 from affidavit.simulator.history import History
-from affidavit.simulator.manifests import grant
+from affidavit.simulator.manifests import ACCOUNT, TYPE, account, grant
 from affidavit.simulator.outside import OUTSIDER, Entry
 from affidavit.simulator.server import Write
+from affidavit.simulator.simulation import BACKED_UP
+from affidavit.simulator.types import OVERFLOWING
+from affidavit.simulator.wishes import VALIDATIONS
 
 LEVELS = ("read", "write", "admin")
+SCOPES = ("own", "all")
+SCRIPTS = "scripts"
 MAX_DURATION = 40
 APPROVERS = ("alice", "bob", "carol")
 """The first is also who requests."""
 
 
 class People:
-    def __init__(self, history: History, *, short: bool) -> None:
-        self.history, self.sim = history, history.sim
+    def __init__(self, history: History, features: set[Feature], *, short: bool) -> None:
+        self.history, self.sim, self.features = history, history.sim, features
         self.random = history.sim.chance.random
         # Few resources, so that claims, terms and executions meet on them.
-        self.resources = "a" if short else "abc"[: self.random.choice((1, 1, 2, 2, 3))]
+        self.resources = "abc"[: self.random.choice((1, 1, 1, 1, 1, 2) if short else (1, 1, 2, 2, 3))]
+        self.types = [TYPE, ACCOUNT] if "accounts" in features else [TYPE]
         self._short = short
         self.system: Json = {}
         self.done: list[str] = []
         self.fickle = True
         """Approvers take their time, and may deny."""
         self.sim.server.watchers.append(self._notice)
-        self._deeds: dict[Callable[[], object], float] = {
+        if "sessions" in features:
+            self.sim.outside.watchers.append(self._use)
+        weights: dict[Callable[[], object], float] = {
             self.request: 5,
             self.compete: 2,
             self.move_expiry: 5,
             self.veto: 1.5,
             self.withdraw: 2.5,
             self.spoil: 0.5,
+            self.overflow: 0.8,
             self.drift: 3,
             self.rename: 1.5,
             self.govern: 1.5,
             self.suspend: 0.7,
             self.drop_policy: 0.5,
-            self.restore: 0.4,
+            self.delete_proposals: 1.5,
+            self.delete_approvals: 0.7,
+            self.restore: 1.2,
             self.retool: 0.4,
+            self.add_secret: 0.6,
             self.drop_system: 0.3,
-            self.fight_back: 0.15,
+            self.fight_back: 0.03 if short else 0.15,
         }
+        self.deeds = {deed.__name__.replace("_", "-"): deed for deed in weights}
+        self._weights = list(weights.values())
 
-    def act(self) -> None:
-        """A deed returns False where there is nothing to do it to."""
-        while (deed := self.random.choices(list(self._deeds), list(self._deeds.values()))[0])() is False:
-            pass
-        self.done.append(deed.__name__.replace("_", "-"))
+    def act(self, name: str | None = None) -> None:
+        """Does this deed, or any. One returns False where there is nothing to do it to."""
+        while not self.sim.settings.restoring:
+            chosen = name or self.random.choices(list(self.deeds), self._weights)[0]
+            if self.deeds[chosen]() is not False:
+                self.done.append(chosen)
+                return
+            if name:
+                return
 
     def _maybe(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -63,17 +81,23 @@ class People:
     def _bounds(self) -> Json:
         seconds = round(self.sim.chance.span(2, 6 if self._short else 60))
         choices = [{}, {"duration": f"{seconds}s"}, {"expiresAt": self.sim.time_in(seconds)}]
-        bounds: Json = self.random.choices(choices, (30 if self._short else 4, 3, 3))[0]
+        bounds: Json = self.random.choices(choices, (3 if self._short else 4, 4, 3))[0]
         return bounds | ({"notBefore": self.sim.time_in(seconds // 2)} if self._maybe(0.07) else {})
 
     def request(self) -> None:
         chosen = self.random.sample(self.resources, self.random.randint(1, len(self.resources)))
+        if (respell := self.sim.outside.respell) and self._maybe(0.2):
+            chosen = list(map(respell, chosen))
         if self._maybe(0.12):
             entries = [manifests.entry(name, ensure="Absent") for name in chosen]
         else:
             level = self.random.choice((None, "read", "write", "write"))
             entries = [manifests.entry(name, level) for name in chosen]
-        if len(entries) > 1 and self._maybe(0.15):
+            if "second-field" in self.features and self._maybe(0.7):
+                entries = [each | {"fields": each.get("fields", {}) | {"scope": "all"}} for each in entries]
+        if ACCOUNT in self.types and self._maybe(0.8):
+            entries += [{"type": ACCOUNT, "id": each["id"], "ensure": each.get("ensure")} for each in entries]
+        if len(chosen) > 1 and self._maybe(0.15):
             entries[0]["name"], entries[1]["dependsOn"] = "first", ["first"]
         elif self._maybe(0.05):
             entries[0]["expiresAt"] = self.sim.time_in(self.sim.chance.span(2, 60))
@@ -110,12 +134,42 @@ class People:
             self.sim.patch("DesiredState", raw["metadata"]["name"], {"spec": {"resources": entries}})
         return raw is not None
 
+    def overflow(self) -> bool:
+        """Wants a value on which the operator's own code raises an exception."""
+        raw = self._some("DesiredState")
+        if raw is None or "ensure" in raw["spec"]["resources"][0]:
+            return False
+        first, *rest = raw["spec"]["resources"]
+        entries = [first | {"fields": {"level": OVERFLOWING}}, *rest]
+        self.sim.patch("DesiredState", raw["metadata"]["name"], {"spec": {"resources": entries}})
+        return True
+
+    def _resource(self) -> Key:
+        """As the system spells it."""
+        kind = account if ACCOUNT in self.types and self._maybe(0.3) else grant
+        return self.sim.outside.spelled(kind(self.random.choice(self.resources)))
+
     def drift(self) -> None:
-        key = grant(self.random.choice(self.resources))
-        if key in self.sim.outside.things and self._maybe(0.5):
-            self.sim.outside.remove(key)
-        else:
-            self.sim.outside.put(key, level=self.random.choice(LEVELS))
+        outside, key = self.sim.outside, self._resource()
+        if key in outside.things and self._maybe(0.5):
+            outside.remove(key)
+        elif key in outside.things and "second-field" in self.features and self._maybe(0.5):
+            outside.put(key, scope=self.random.choice(SCOPES))
+        elif key in outside.things or "aliases" not in self.features:  # no design could tell theirs from ours
+            outside.put(key, level=self.random.choice(LEVELS))
+
+    def _use(self, entry: Entry) -> None:
+        """Whoever is given something opens a session on it, and mostly leaves that open."""
+
+        def connect() -> None:
+            if entry.key in outside.things:
+                session = outside.open_session(entry.key)
+                if self._maybe(0.2):
+                    self.sim.timeline.after(self.sim.chance.span(1, 60), outside.end_session, session)
+
+        outside = self.sim.outside
+        if entry.actor != OUTSIDER and entry.after and entry.after != entry.before and self._maybe(0.8):
+            self.sim.timeline.after(self.sim.chance.span(0.001, 3), connect)
 
     def fight_back(self) -> None:
         """Another controller undoes as many creates as may be automatic."""
@@ -133,15 +187,16 @@ class People:
 
     def rename(self) -> bool:
         """Only once its uid has been read: nothing could follow it before."""
-        key = grant(self.random.choice(self.resources))
+        key = self._resource()
         new = grant(f"{id_of(key)['name']}-{len(self.sim.outside.log)}")
-        seen = all(case.record.get("outcomeRead") for case in self.history.started_on(key))
-        if possible := seen and len(self.sim.outside.things.get(key, ())) == 1:
+        cases = (case for name in self.history.spellings(key) for case in self.history.started_on(name))
+        seen = all(case.word.record.get("outcomeRead") for case in cases) and "aliases" not in self.features
+        if possible := seen and type_of(key) == TYPE and len(self.sim.outside.things.get(key, ())) == 1:
             self.sim.outside.rename(key, new)
         return possible
 
-    def govern(self) -> None:
-        """Applies the general policy, or one of higher priority for the first resource."""
+    def govern(self, *, special: bool | None = None) -> None:
+        """Applies the general policy, or one of higher priority for the first resource or one of its fields."""
         pick = self.random.choices
         usual = pick(("Auto", "Approve"))[0]
         modes = {
@@ -158,10 +213,14 @@ class People:
             (0.15, {"approval": {"quorum": pick((1, 2))[0], "excludeRequester": self._maybe(0.5)}}),
         ):
             spec |= option if self._maybe(probability) else {}
-        special = self.sim.all("ChangePolicy") and self._maybe(0.3)
-        self.sim.apply(
-            manifests.policy("special", glob="a", priority=1, **spec) if special else manifests.policy(**spec)
-        )
+        if "validations" in self.features and self._maybe(0.8):
+            spec["validations"] = [{"expression": pick(list(VALIDATIONS))[0]}]
+        if special is None:
+            special = bool(self.sim.all("ChangePolicy")) and self._maybe(0.3)
+        spec["match"] = [{"type": each, "id": {"name": "a" if special else "*"}} for each in self.types]
+        if special and "second-field" in self.features and self._maybe(0.8):
+            spec["fields"] = pick(("level", "scope"))
+        self.sim.apply(manifests.policy("special", priority=1, **spec) if special else manifests.policy(**spec))
 
     def suspend(self) -> bool:
         if raw := self._some("ChangePolicy"):
@@ -175,7 +234,33 @@ class People:
             self.sim.delete("ChangePolicy", raw["metadata"]["name"])
         return raw is not None
 
+    def delete_proposals(self) -> bool:
+        return self._delete_all("Proposal")
+
+    def delete_approvals(self) -> bool:
+        return self._delete_all("Approval")
+
+    def _delete_all(self, kind: str) -> bool:
+        found = self.sim.all(kind)
+        for raw in found:
+            self.sim.delete(kind, raw["metadata"]["name"])
+        return bool(found)
+
+    def write_scripts(self) -> None:
+        data = {"apply": f"version {len(self.history.scripts)}"}
+        self.sim.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": SCRIPTS}, "data": data})
+
+    def add_secret(self) -> bool:
+        """An edit on which no Proposal rests."""
+        if raw := self._some("ExternalSystem"):
+            secrets = [*raw["spec"]["runner"].get("secrets", ()), {"name": f"secret-{raw['metadata']['generation']}"}]
+            self.sim.patch("ExternalSystem", manifests.SYSTEM, {"spec": {"runner": {"secrets": secrets}}})
+        return raw is not None
+
     def retool(self) -> bool:
+        if "scripts" in self.features and self._maybe(0.6):
+            self.write_scripts()
+            return True
         if raw := self._some("ExternalSystem"):
             runner = {"command": ["apply", f"v{raw['metadata']['generation']}"]}
             self.sim.patch("ExternalSystem", manifests.SYSTEM, {"spec": {"runner": runner}})
@@ -188,13 +273,16 @@ class People:
         return raw is not None
 
     def _bring_back(self) -> None:
-        if not self.sim.all("ExternalSystem"):
+        if self.sim.settings.restoring:
+            self.sim.timeline.after(1, self._bring_back)
+        elif not self.sim.all("ExternalSystem"):
             self.sim.apply(self.system)
 
     def restore(self) -> bool:
         """No hold outlives its cluster, so nothing could wait for a request that is still in the system."""
         if possible := not self.sim.outside.working.total():
-            self.sim.restore()
+            pause = self.sim.chance.span(0.01, 1.5) if self._maybe(0.7) else 0.0
+            self.sim.restore(self.random.sample(BACKED_UP, len(BACKED_UP)), pause=pause)
         return possible
 
     def _notice(self, write: Write) -> None:
@@ -214,30 +302,3 @@ class People:
                 self.sim.deny(name, APPROVERS[-1])
             else:
                 self.sim.approve(name, approver)
-
-    def cooperate(self) -> bool:
-        """Does all that the operator is right to wait for. False if there was nothing."""
-        sim, before = self.sim, (self.sim.server.version, len(self.sim.outside.log))
-        for raw in sim.all("ChangePolicy"):
-            if raw["spec"].get("suspend"):
-                sim.patch("ChangePolicy", raw["metadata"]["name"], {"spec": {"suspend": None}})
-        for raw in sim.proposals(phase="Pending"):
-            for approver in APPROVERS[1 : 1 + raw["spec"]["policyRef"]["approval"]["quorum"]]:
-                sim.approve(raw, approver)
-        for raw in sim.proposals(phase="Held"):
-            if self._only_a_person_can_tell(raw):
-                sim.release(raw)
-                self.done.append("release")
-        for key, things in list(sim.outside.things.items()):
-            for thing in sorted(things, key=lambda each: each.maker == OUTSIDER)[1:]:
-                sim.outside.remove(key, thing.uid)
-                sim.timeline.after(sim.source.lag + 0.1, sim.read_now)
-        return before != (sim.server.version, len(sim.outside.log))
-
-    def _only_a_person_can_tell(self, raw: Json) -> bool:
-        """Whoever vouches has looked, and is right."""
-        uid, execution = raw["metadata"]["uid"], raw["status"]["execution"]
-        lost = "runnerEndedAt" not in execution and self.sim.server.get("Pod", execution["pod"]) is None
-        runners = [each for each in self.sim.kubelet.runners if each.frozen.execution == uid]
-        ended = all(each.ended for each in runners) and not self.sim.outside.working[uid]
-        return lost and ended and names.RELEASED_BY not in raw["metadata"].get("annotations", {})

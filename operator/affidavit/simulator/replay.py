@@ -18,7 +18,15 @@ def lines(schedule: Schedule) -> list[str]:
     for entry in sim.outside.log:
         actor = cases[entry.actor].name if entry.actor in cases else entry.actor
         result = entry.error or [(thing.uid, thing.fields) for thing in entry.after]
-        events.append((entry.at, f"OUTSIDE {actor} {entry.change.operation} {show(entry.key)} -> {result}"))
+        events.append((entry.at, f"OUTSIDE {actor} {entry.change.operation} {show(entry.asked)} -> {result}"))
+    for session in sim.outside.sessions:
+        events.append((session.opened, f"SESSION opens on {session.thing.uid} {session.thing.fields}"))
+        if by := session.ended_by:
+            events.append(
+                (session.ended, f"SESSION on {session.thing.uid} ends: {cases[by].name if by in cases else by}")
+            )
+    events.insert(0, (EPOCH, f"WORLD {' '.join(sorted(schedule.features))}"))
+    events += [(at, "RESTORE") for at in sim.lost_at]
     return [f"{at - EPOCH:8.3f} {text}" for at, text in sorted(events, key=lambda event: event[0])]
 
 

@@ -1,21 +1,25 @@
 """A runner's process: it checks its pod's stamps, then makes the frozen changes one at a time."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from affidavit.api import names
 from affidavit.api.base import Json
 from affidavit.api.proposal import Result
 from affidavit.api.record import pack_positions
 from affidavit.api.times import parse_time
-from affidavit.contract.changes import expand, ordered
+from affidavit.contract.changes import expand, ordered, type_edges
 from affidavit.contract.identity import Key, show, type_of
 from affidavit.contract.running import Frozen, Report
 from affidavit.contract.types import Types
 from affidavit.simulator.chance import Chance
 from affidavit.simulator.outside import Outside
+from affidavit.simulator.types import Defect
 
 LONGEST_LINGER = 15.0
 """The time within which the outside system finishes any request. A true `settleAfter` is no less."""
+
+LOCKED_OUT = "password authentication failed"
 
 _PER_CHANGE = 0.01
 _KILLED = 137
@@ -38,12 +42,18 @@ class Runner:
         """While set, the runner makes no progress."""
         self._types, self._outside, self._chance, self._exited = types, outside, chance, exited
         self._changes = dict(expand(frozen.spec.changes))
-        self._left = ordered(self._changes, {})[::-1]
+        self._needs: dict[Key, list[Key]] = {}
+        with suppress(Defect):  # it is planted for the operator
+            self._needs = type_edges(self._changes, types)
+        self._left = ordered(self._changes, self._needs)[::-1]
         self._applied = self._skipped = 0
         self._errors: list[str] = []
         self._unmade: set[str | None] = set()
         self._answered = self._tells_results = True
+        self.results: dict[Key, Result] = {}
+        """What its report said. Empty if there was none, or it had no results."""
         self._results: dict[Key, Result] = {}
+        self._failed: set[Key] = set()
         self._uids: dict[Key, str] = {}
 
     def start(self, pod: Json) -> None:
@@ -52,7 +62,12 @@ class Runner:
             self.stop("nothing was done: this pod is not the committed one, or is late")
             return
         self.admitted = True
-        if self._chance.strikes("runner-does-nothing"):
+        if self._outside.locked_out:
+            self.stop(LOCKED_OUT)
+            return
+        # Where no read could show that up, no design survives a runner that lies.
+        unseen = any(change.precaution or self._ends_sessions(key) for key, change in self._changes.items())
+        if not unseen and self._chance.strikes("runner-does-nothing"):
             self._applied, self._left, self._tells_results = len(self._left), [], False
         self._go_on()
 
@@ -82,8 +97,9 @@ class Runner:
 
     def _request(self, key: Key) -> None:
         change = self._changes[key]
-        if not self._unmade.isdisjoint(change.depends_on):
+        if not (self._unmade.isdisjoint(change.depends_on) and self._failed.isdisjoint(self._needs.get(key, ()))):
             self._skipped += 1
+            self._failed.add(key)
             self._unmade.add(change.entry)
             return
         result, error = self._attempt(key)
@@ -92,6 +108,7 @@ class Runner:
         self._results[key] = result
         if error:
             self._errors.append(f"{show(key)}: {error}")
+            self._failed.add(key)
             self._unmade.add(change.entry)
         else:
             self._applied += 1
@@ -113,9 +130,10 @@ class Runner:
         unlisted = key not in outside.things and outside.spelled(key) in outside.things
         if unlisted and change.operation != "Create" and not (change.precaution and kind.may_respell):
             return ("Found", None) if change.operation == "Delete" else ("NotMade", "it does not exist")
+        logged = len(outside.log)
         if error := outside.apply(self.frozen.execution, key, change, idempotent=kind.idempotent):
             return "NotMade", error
-        entry = outside.log[-1]
+        entry = outside.log[logged]
         if entry.after == entry.before and not unlisted:
             return "Found", None
         if change.operation == "Create" and not kind.may_respell:
@@ -126,17 +144,24 @@ class Runner:
         self._outside.working[self.frozen.execution] -= 1
         self._land(key)
 
+    def _ends_sessions(self, key: Key) -> bool:
+        return self.frozen.spec.action == "Expire" and self._types[type_of(key)].ends_sessions
+
     def _end_sessions(self, key: Key) -> bool:
         """False if one goes on."""
-        ends = self.frozen.spec.action == "Expire" and self._types[type_of(key)].ends_sessions
-        sessions = self._outside.outliving(key) if ends else []
-        if sessions and (self._outside.sessions_survive or self._chance.strikes("sessions-survive")):
+        sessions = self._outside.outliving(key) if self._ends_sessions(key) else []
+        if sessions and self._outside.sessions_survive:
+            self._chance.note("sessions-survive")
+            return False
+        if sessions and self._chance.strikes("sessions-survive"):
             return False
         for session in sessions:
             self._outside.end_session(session, self.frozen.execution)
         return True
 
     def _report(self) -> None:
+        if self.ended is not None:
+            return
         report = Report(
             applied=self._applied,
             failed=len(self._changes) - self._applied - self._skipped,
@@ -151,6 +176,7 @@ class Runner:
                     positions.setdefault(result, []).append(position)
             packed = {result: pack_positions(each) for result, each in positions.items()}
             uids = {position: self._uids[key] for position, key in enumerate(self._changes) if key in self._uids}
+            self.results = self._results
             report = report.model_copy(update={"packed_results": packed, "uids": uids})
         self._exit(1 if self._errors else 0, report)
 

@@ -5,22 +5,24 @@ quiet, even for an operator that has just started. Last, the whole history is he
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from itertools import chain
 
 from affidavit.api.base import Json
-from affidavit.simulator import convergence, grants, manifests, promises
+from affidavit.core.effects import Create, Delete, Patch
+from affidavit.core.performing import Reply
+from affidavit.simulator import access, convergence, features, manifests, promises
 from affidavit.simulator.chance import Fault
+from affidavit.simulator.cooperation import Cooperation
 from affidavit.simulator.history import History
 from affidavit.simulator.mishaps import Mishaps
 from affidavit.simulator.outside import OUTSIDER
-from affidavit.simulator.people import LEVELS, MAX_DURATION, People
+from affidavit.simulator.people import LEVELS, MAX_DURATION, SCOPES, SCRIPTS, People
 from affidavit.simulator.promises import Violation
 from affidavit.simulator.runners import LONGEST_LINGER
 from affidavit.simulator.server import Write
 from affidavit.simulator.simulation import Restless, Simulation
-from affidavit.simulator.types import types_with
 
 _RATES: dict[Fault, float] = {
     "crash-before-write": 0.04,
@@ -42,6 +44,7 @@ _RATES: dict[Fault, float] = {
     "runner-does-nothing": 0.3,
     "report-without-results": 0.7,
     "change-refused": 0.3,
+    "sessions-survive": 0.5,
     "pod-stuck": 0.3,
     "second-pod": 0.5,
 }
@@ -58,24 +61,22 @@ class Broken(Exception):
     """Ends a schedule at a promise that did not come true."""
 
 
-def _deployment(seed: int) -> Json:
-    settings: Json = {"keep_proposals": 1} if seed % 7 == 0 else {}
-    settings |= {"max_mode": "Approve"} if seed % 19 == 0 else {}
-    return settings | ({"types_of": types_with(binds_uid=False)} if seed % 3 == 0 else {})
-
-
 class Schedule:
-    def __init__(self, seed: int, *, short: bool = False) -> None:
-        """A short one aims its trouble at a first execution on one resource, and ends without the test of quiet."""
-        self.short = short
-        self.sim = sim = Simulation(seed, **_deployment(seed))
+    def __init__(self, seed: int, *, short: bool = False, aim: Collection[str] = ()) -> None:
+        """A short one has brief terms and little trouble, and ends without the test of quiet.
+
+        With an `aim`, it has the features, faults and deeds of these names, and no others.
+        """
+        self.short, self.aim = short, aim
+        self.features = features.draw(seed, aim)
+        failing: set[str] = set()
+        self.sim = sim = Simulation(seed, **features.deployment(self.features, failing))
         self.history = History(sim)
-        self.people = People(self.history, short=short)
-        self.mishaps = Mishaps(self.history)
+        self.people = People(self.history, self.features, short=short)
+        self.cooperation = Cooperation(self.history)
+        self.mishaps = Mishaps(self.history, failing)
         self._random = sim.chance.random
-        self.idempotent = self._maybe(0.6)
-        self._doubt = 0.001
-        """How far the moment that a read shows may be from its `readAt`."""
+        self.idempotent = "not-idempotent" not in self.features
         self._slowness = 0.0
         """How long the source's own nature may delay a verdict."""
         self._troubles: list[Callable[[], None]] = []
@@ -95,7 +96,7 @@ class Schedule:
             found.append(Violation(*broken.args))
         except Restless as restless:
             found.append(Violation("Level-triggered", str(restless)))
-        return [*promises.violations(self.history, idempotent=self.idempotent, doubt=self._doubt), *found]
+        return [*promises.violations(self.history, idempotent=self.idempotent), *found]
 
     def _set_up(self) -> None:
         sim, skewed = self.sim, self._maybe(0.2)
@@ -114,11 +115,14 @@ class Schedule:
             "concurrency": self._random.choice((1, 4)),
         }
         system = manifests.system(idempotent=self.idempotent, source=source, runner=runner, target=sim.outside.target)
+        self._furnish(system["spec"])
         if self._maybe(0.1) and not self.short:
             system["spec"]["sources"].append(system["spec"]["sources"][0] | {"name": "second"})
         self.people.system = system
         if self.short:
             sim.operator.stop()
+        if "scripts" in self.features:
+            self.people.write_scripts()
         sim.apply(system)
         for each in sim.sources.values():
             each.lag, each.tells_work, each.echoes, each.paged = lag, tells_work, echoes, self._maybe(0.2)
@@ -126,13 +130,19 @@ class Schedule:
         if skewed:
             sim.operator.skew = self.mishaps.skew()
             sim.chance.note("clock-skew")
-        self._doubt += lag + _SOURCE_SKEW * skewed
+        self.history.doubt += lag + _SOURCE_SKEW * skewed
         self._slowness = lag + 2 * margin + (0 if tells_work else LONGEST_LINGER) + (0 if echoes else 250)
         sim.outside.defaults = {"level": LEVELS[0]} if self._maybe(0.85) else {}
-        for name in self.people.resources:
-            if self._maybe(0.3):
+        sim.outside.defaults |= {"scope": SCOPES[0]} if "second-field" in self.features else {}
+        for name in self.people.resources if "aliases" not in self.features else ():
+            standing = self._maybe(0.3)
+            if sim.outside.has_accounts and (standing or self._maybe(0.3)):
+                sim.outside.put(manifests.account(name))
+            if standing:
                 sim.outside.put(manifests.grant(name), level=self._random.choice(LEVELS))
         self.people.govern()
+        if "second-field" in self.features and self._maybe(0.7):
+            self.people.govern(special=True)
         self.people.request()
         if self._maybe(0.1 if self.short else 0.3):
             self.people.compete()
@@ -140,20 +150,51 @@ class Schedule:
             self._advance(0.1)
             sim.operator.start()
 
+    def _furnish(self, spec: Json) -> None:
+        """Gives the ExternalSystem, the outside system and the namespace their features."""
+        outside, has = self.sim.outside, self.features.__contains__
+        outside.respell = features.alias if has("aliases") else str.capitalize if has("respelling") else None
+        outside.has_accounts = has("accounts")
+        spec["types"][0]["fields"] += [{"name": "scope"}] * has("second-field")
+        spec["types"] += [spec["types"][0] | {"name": manifests.ACCOUNT}] * has("accounts")
+        spec["runner"] |= {"configMapRef": {"name": SCRIPTS}} if has("scripts") else {}
+        if has("job-quota"):
+            self.sim.server.admit = self._quota
+
+    def _quota(self, request: Create | Patch | Delete) -> Reply | None:
+        if isinstance(request, Create) and request.kind == "Job" and self.sim.all("Job"):
+            message = f'jobs.batch "{request.name}" is forbidden: exceeded quota: jobs, requested: count/jobs.batch=1'
+            return Reply(403, {"message": f"{message}, used: count/jobs.batch=1, limited: count/jobs.batch=1"})
+        return None
+
+    def _draws(self, name: str, probability: float) -> bool:
+        return name in self.aim if self.aim else self._maybe(probability)
+
+    def _wait_for_an_end(self) -> None:
+        """Lets the first grant be made in peace, and runs until its term is about to end."""
+        sim, deadline = self.sim, self.sim.now + 12
+        while sim.now < deadline and not (ends := [each for each in self._ends() if each > sim.now]):
+            self._advance(0.5)
+        if sim.now < deadline:
+            self._advance(min(ends) - sim.now - sim.chance.span(0.01, 2))
+
     def _trouble(self) -> None:
         """Each schedule has only some of the faults: with all at once, nothing would get far enough to break."""
         sim, share = self.sim, self._random.choice((0.1, 0.2, 0.35))
-        sim.chance.rates = {fault: rate for fault, rate in _RATES.items() if self._maybe(share)}
+        if self._maybe(0.35 if self.short else 0.15):
+            self._wait_for_an_end()
+        sim.chance.rates = {fault: rate for fault, rate in _RATES.items() if self._draws(fault, share)}
         sim.operator.restart_after = sim.chance.span(0.01, 20)
-        deeds = self._random.choice((0, 0, 1) if self.short else (0, 1, 2, 3, 4, 6, 9))
+        deeds = 0 if self.aim else self._random.choice((0, 0, 1, 1, 2) if self.short else (0, 1, 2, 3, 4, 6, 9))
         longest = 2 if self.short else 30
         self._troubles = [self._act_unseen if self._maybe(share) else self.people.act for _ in range(deeds)]
+        self._troubles += [partial(self.people.act, deed) for deed in self.people.deeds if deed in self.aim]
         self._troubles += [
             partial(self.mishaps.cause, fault)
             for fault in self.mishaps.kinds
-            if self._maybe(share / (4 if self.short else 2))
+            if self._draws(fault, share / (6 if self.short else 2.5))
         ]
-        self._troubles += [partial(self.mishaps.cause, "two-operators")] * self._maybe(0.04 if self.short else 0.12)
+        self._troubles += [partial(self.mishaps.cause, "two-operators")] * self._draws("", 0.03 if self.short else 0.12)
         self._random.shuffle(self._troubles)
         while left := len(self._troubles):
             # Races last milliseconds, so trouble mostly comes on the heels of some write.
@@ -199,37 +240,46 @@ class Schedule:
         while coming := [moment for each in self._moments() if (moment := each + self.history.skew) > sim.now]:
             self._advance(min(coming) - sim.now + 0.01)
             deadline = sim.now + _PROMPTLY + 2 * self._slowness
-            while (late := set(grants.overdue(self.history))) and sim.now < deadline:
+            while (late := self._late()) and sim.now < deadline:
                 self._advance(1)
-                late &= set(grants.overdue(self.history))
+                late &= self._late()
             self._expect_none("Temporary means temporary", sorted(late))
             self._converge()
         if not self.short:
             self._stay_quiet()
 
-    def _moments(self) -> Iterator[float]:
-        """When a term ends, or a claim begins or ends."""
+    def _late(self) -> set[str]:
+        overdue = (each for each in access.overdue(self.history) if not self.cooperation.is_needed_for(each))
+        return {f"{each} is past its term" for each in overdue}
+
+    def _ends(self) -> Iterator[float]:
         for case in self.history.cases.values():
             yield from (case.end(key) for key in case.changes if case.end(key) < math.inf and case.started < math.inf)
+
+    def _moments(self) -> Iterator[float]:
+        """When a term ends, or a claim begins or ends."""
+        yield from self._ends()
         for wish in (wish for request in self.history.current_requests() for wish in request.wishes.values()):
             lapses = (case.started + wish.duration for case in self.history.cases.values())
             yield from (each for each in (wish.begins, wish.ends - MAX_DURATION, wish.ends, *lapses) if each < math.inf)
 
     def _converge(self) -> None:
         """What is open must end, and what differs must be put right."""
-        sim, began, pause = self.sim, self.sim.now, 1.0
+        sim, history, began, pause = self.sim, self.history, self.sim.now, 1.0
         while True:
             self._advance(pause)
-            if self.people.cooperate():
+            if self.cooperation.respond():
                 pause = 1.0
-            elif sim.operator.behind or any(chain(convergence.unfinished(self.history), grants.overdue(self.history))):
+            elif sim.operator.behind or any(chain(convergence.unfinished(history), access.overdue(history))):
                 pause = min(pause * 1.5, 10)
             else:
                 return
             meddled = max((entry.at for entry in sim.outside.log if entry.actor == OUTSIDER), default=0.0)
             if sim.now > max(began, meddled) + _PATIENCE + 4 * self._slowness:
-                self._expect_none("Temporary means temporary", grants.overdue(self.history))
-                self._expect_none("Converges", convergence.unfinished(self.history))
+                self._expect_none(
+                    "Temporary means temporary", (f"{e} is past its term" for e in access.overdue(history))
+                )
+                self._expect_none("Converges", convergence.unfinished(history))
 
     def _stay_quiet(self) -> None:
         """Reads go on, and nothing else does, even for an operator that works everything out afresh."""

@@ -10,6 +10,8 @@ sim.advance(3600)
 assert not sim.outside.things
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from affidavit import drivers
@@ -31,6 +33,7 @@ from affidavit.simulator.sources import Source
 from affidavit.simulator.timeline import Timeline
 
 USER = "user"
+BACKED_UP = ("ConfigMap", "ExternalSystem", "ChangePolicy", "DesiredState", "Proposal", "Approval", "Observation")
 
 _QUIET_FOR = 2.0
 _PATIENCE = 600.0
@@ -55,6 +58,8 @@ class Simulation:
         """By name: one for each polled source, from the moment that its ExternalSystem is applied."""
         self.operators: list[Operator] = []
         self.operator = self.add_operator()
+        self.lost_at: list[float] = []
+        """When the cluster was lost, and a restore began."""
         self._last_news = self.now
         self.server.watchers.append(self._notice)
 
@@ -135,21 +140,41 @@ class Simulation:
     def release(self, proposal: str | Json, by: str = "alice") -> None:
         self.annotate(proposal, names.RELEASED_BY, by)
 
-    def restore(self) -> None:
-        """Loses the cluster, and brings our objects back from a backup: with new UIDs, and no status or owners."""
-        kinds = ("ExternalSystem", "ChangePolicy", "DesiredState", "Proposal", "Approval", "Observation")
-        backup = [raw for kind in kinds for raw in self.server.all(kind)]
+    def restore(self, order: Sequence[str] = BACKED_UP, *, pause: float = 0.0) -> None:
+        """Loses the cluster, and brings our objects back from a backup: with new UIDs, and no status or owners.
+
+        With a `pause`, they come back one at a time and kind by kind, to operators that run and are `restoring`.
+        """
+        backup = [raw for kind in order for raw in self.all(kind) if kind != "ConfigMap" or "immutable" not in raw]
+        self.lost_at.append(self.now)
         running = [operator for operator in self.operators if operator.store]
         for operator in running:
             operator.stop()
         for runner in self.kubelet.runners:
             runner.kill()
         self.server.objects.clear()
-        for raw in backup:
-            kept = {part: raw["metadata"].get(part) for part in ("name", "labels", "annotations", "finalizers")}
-            self.apply(raw | {"metadata": kept})
+        if pause:
+            self._reinstall(restoring=True)
+            backup.sort(key=lambda raw: (order.index(raw["kind"]), raw["metadata"]["name"]))
+            for position, raw in enumerate(backup, 1):
+                self.timeline.after(position * pause, self._bring_back, raw)
+            self.timeline.after((len(backup) + 1) * pause, self._reinstall)
+        for raw in () if pause else backup:
+            self._bring_back(raw)
         for operator in running:
             operator.start()
+
+    def _bring_back(self, raw: Json) -> None:
+        if not self.server.get(raw["kind"], raw["metadata"]["name"]):
+            kept = {part: raw["metadata"].get(part) for part in ("name", "labels", "annotations", "finalizers")}
+            self._ask(Create(raw | {"metadata": kept}))
+
+    def _reinstall(self, *, restoring: bool = False) -> None:
+        self.settings = replace(self.settings, restoring=restoring)
+        for operator in self.operators:
+            operator.settings = self.settings
+            if operator.store:
+                operator.start()
 
     def get(self, kind: str, name: str) -> Json:
         return self.server.objects.get(kind, {})[name]

@@ -21,17 +21,23 @@ def outcome(schedule: Schedule) -> list[Violation]:
 def reached(schedule: Schedule) -> Iterator[str]:
     yield from (f"fault {fault}" for _, fault in schedule.sim.chance.fired)
     yield from (f"deed {deed}" for deed in schedule.people.done)
+    yield from (f"asked to {deed}" for deed in schedule.cooperation.done)
+    yield from (f"world {feature}" for feature in schedule.features)
     for case in schedule.history.cases.values():
-        yield from (f"phase {phase}" for phase in case.phases)
+        record, phases = case.word.record, case.word.phases
+        yield from (f"phase {phase}" for phase in phases)
         if "escalation" in case.spec:
             yield f"escalation {case.spec['escalation']}"
-        if "finality" in case.record:
-            yield f"finality {case.record['finality']}"
-        if "Running" in case.phases:
+        if "finality" in record:
+            yield f"finality {record['finality']}"
+        if "Running" in phases:
             for change in case.changes.values():
                 yield f"started {case.action} {change.operation}{' for a time' * change.timed}"
+                yield from ["started a precaution"] * change.precaution
+            effects = {bool(schedule.history.effect(case, key)) for key in case.changes}
+            yield from ["made in part"] * (len(effects) > 1)
         for part, name in (("discharged", "discharged"), ("passedOn", "passed on"), ("heirUID", "restored")):
-            if part in case.record:
+            if part in record:
                 yield f"term {name}"
 
 
