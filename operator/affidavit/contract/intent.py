@@ -8,8 +8,12 @@ from affidavit.api.base import Json
 from affidavit.api.desired import MAX_RESOURCES, DesiredSpec, Entry
 from affidavit.api.times import parse_duration, parse_time
 from affidavit.contract import values
+from affidavit.contract.defects import cause_of
 from affidavit.contract.identity import Key, combinations, key_of, show, type_of
 from affidavit.contract.types import Invalid, ResourceType, Types
+
+MAX_BULK = 1_000_000
+"""Values in a DesiredState once `forEach` is written out. Each is compared, hashed and frozen in one go."""
 
 _MAX_DEPTH = 64  # values are walked by recursion
 
@@ -36,6 +40,7 @@ class Intent:
     """Entries that could not be expanded. What they seem to mean is still protected from pruning."""
     expanded: int = 0
     """Combinations so far, repeats included: or thousands of like entries would each be expanded in full."""
+    bulk: int = 0
 
 
 def read_intent(spec: DesiredSpec, types: Types) -> Intent:
@@ -48,7 +53,8 @@ def read_intent(spec: DesiredSpec, types: Types) -> Intent:
     for index, entry in enumerate(spec.resources):
         try:
             _add(intent, entry, spec, types)
-        except Invalid as problem:
+        except Exception as error:  # a driver's defect must not read as an entry that wants nothing
+            problem = error if isinstance(error, Invalid) else Invalid((), f"cannot be read: {cause_of(error)}")
             intent.problems.append(problem.under("spec", "resources", index))
             intent.unclear.append(entry)
     return intent
@@ -85,6 +91,10 @@ def _add(intent: Intent, entry: Entry, spec: DesiredSpec, types: Types) -> None:
     intent.expanded += count
     if values.deeper_than(entry.fields, _MAX_DEPTH):
         raise Invalid(("fields",), f"is nested more than {_MAX_DEPTH} levels deep")
+    ids = sum(map(len, entry.id.values())) + sum(max(map(len, each)) for each in entry.for_each.values())
+    if intent.bulk + (bulk := count * (values.bulk(entry.fields) + ids // 64)) > MAX_BULK:
+        raise Invalid((), f"with forEach written out, a DesiredState may hold at most {MAX_BULK:,} values; split it")
+    intent.bulk += bulk
     fields = values.stored(entry.fields)
     kind.check_fields(fields)
     ends = [parse_time(end) for end in (entry.expires_at, spec.expires_at) if end]

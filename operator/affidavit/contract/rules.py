@@ -1,12 +1,22 @@
 """CEL conditions on a claim: a policy's `validations`, and a workspace's rules."""
 
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Iterable, Mapping
+from functools import cache, lru_cache
 from typing import Any
 
 from affidavit.api.base import Json, clip
 from affidavit.api.times import format_time
+from affidavit.contract.cost import MAX_ITERATIONS, Estimate, TooCostly
+from affidavit.contract.shapes import SCALAR, Shape, either, literal, shape_of
+from affidavit.contract.syntax import Node, tree_of
+from affidavit.contract.work import Work, finish
 
+MAX_TOTAL_STEPS = 400_000_000
+"""For all rules on all resources of one DesiredState."""
+STEPS_PER_CALL = 250
+"""What the library takes for any evaluation. It counts toward a pass's work, but not toward the budget."""
+
+_COSTS_KEPT = 64
 _TIME_BOUNDS = {"notBefore": "timestamp", "expiresAt": "timestamp", "duration": "duration"}
 
 
@@ -19,19 +29,31 @@ def _cel() -> tuple[Any, Any]:
     return cel, cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
 
 
+@lru_cache(maxsize=1024)
+def _checked(expression: str) -> Node | str:
+    """Its tree, or what is wrong with it."""
+    cel, environment = _cel()
+    try:
+        tree = tree_of(environment.compile(expression, disable_check=True).serialize())
+        Estimate(tree, {"resource": SCALAR, "requester": literal("a")}, checking_types=True)
+        compiled = environment.compile(expression)
+    except TooCostly as excess:
+        return f"is past the budget for CEL: it {excess}"
+    except (RuntimeError, ValueError) as error:
+        return str(error).splitlines()[0].removeprefix("INVALID_ARGUMENT: ERROR: <input>:")
+    return tree if compiled.return_type() in (cel.Type.BOOL, cel.Type.DYN) else "the expression must be true or false"
+
+
 class Rule:
     def __init__(self, expression: str, message: str | None = None) -> None:
-        """Raises ValueError for an expression that does not compile or cannot be true or false."""
-        cel, environment = _cel()
-        try:
-            compiled = environment.compile(expression)
-        except RuntimeError as error:
-            raise ValueError(str(error).splitlines()[0].removeprefix("INVALID_ARGUMENT: ERROR: <input>:")) from None
-        if compiled.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
-            raise ValueError("the expression must be true or false")
+        """Raises ValueError for an expression that does not compile, cannot be true or false, or costs too much."""
+        tree = _checked(expression)
+        if isinstance(tree, str):
+            raise ValueError(tree)
         self.message = message or f"fails {expression}"
-        self._expression = expression
+        self._expression, self._tree = expression, tree
         self._compiled: dict[tuple[str, ...], Any] = {}
+        self._costs: dict[tuple[Shape, Shape], int] = {}
 
     def _for(self, members: tuple[str, ...]) -> Any:
         """The library takes no time inside a map, so the expression is wrapped in one that converts them."""
@@ -40,17 +62,53 @@ class Rule:
             self._compiled[members] = _cel()[1].compile(f"[{{{typed}}}].map(resource, {self._expression}\n)[0]")
         return self._compiled[members]
 
-    def violation(self, resource: Json, requester: str) -> str | None:
-        """The message, unless the rule is true. A rule that cannot be evaluated is not true."""
+    def cost(self, resource: Shape, requester: str) -> Work[int]:
+        """The most steps that it takes on a resource of this shape. Raises TooCostly."""
+        variables = resource, shape_of(requester)
+        if (steps := self._costs.get(variables)) is None:
+            estimate = Estimate(self._tree, {"resource": variables[0], "requester": variables[1]})
+            if len(self._costs) >= _COSTS_KEPT:
+                self._costs.clear()
+            steps = self._costs[variables] = estimate.steps + resource.weight // 32
+            yield estimate.effort
+        return steps
+
+    def evaluate(self, resource: Json, requester: str) -> str | None:
+        """Like `violation`, for a resource whose `cost` is known. Raises TooCostly."""
         cel, _ = _cel()
         try:
             result = self._for(tuple(resource)).eval(data={"resource": resource, "requester": requester})
+            # The library returns an error as a string, which would be truthy.
+            if result.type() == cel.Type.BOOL:
+                return None if result.value() else self.message
+            cause = str(result.plain_value())
         except RuntimeError as error:
-            return clip(f"{self.message} ({error})")
-        # The library returns an error as a string, which would be truthy.
-        if result.type() != cel.Type.BOOL:
-            return clip(f"{self.message} ({result.plain_value()})")
-        return None if result.value() else self.message
+            cause = str(error)
+        if cause.startswith("INTERNAL: Iteration budget exceeded"):
+            raise TooCostly(f"takes more than {MAX_ITERATIONS:,} iterations for one resource")
+        return clip(f"{self.message} ({cause})")
+
+    def violation(self, resource: Json, requester: str) -> str | None:
+        """The message, unless the rule is true. A rule that cannot be evaluated is not true."""
+        try:
+            finish(self.cost(shape_of(resource), requester))
+            return self.evaluate(resource, requester)
+        except TooCostly as excess:
+            return clip(f"{self.message} (it {excess})")
+
+
+def shape_for(resource: Json, identities: Iterable[Mapping[str, str]]) -> Shape:
+    """A bound on the resource under each of these ids."""
+    by_key: dict[str, set[str]] = {}
+    for identity in identities:
+        for name, value in identity.items():
+            by_key.setdefault(name, set()).add(value)
+    named = tuple((name, either(map(shape_of, values)) or SCALAR) for name, values in by_key.items())
+    ids = shape_of(dict.fromkeys(by_key))
+    ids = ids._replace(weight=ids.weight + sum(each.weight for _, each in named), named=named)
+    rest = shape_of(resource | {"id": None})
+    members = tuple((name, ids if name == "id" else each) for name, each in rest.named)
+    return rest._replace(weight=rest.weight + ids.weight, named=members)
 
 
 def resource_variable(

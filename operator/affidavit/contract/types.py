@@ -82,6 +82,8 @@ class ResourceType:
                 self.comparable(name, value)
             except ValueError as error:
                 raise Invalid(("fields", name), str(error)) from None
+            except ArithmeticError:
+                raise Invalid(("fields", name), f"{values.brief(value)} is out of range") from None
 
     def check_claim(self, identity: Mapping[str, str], fields: Json) -> None:
         """Raises Invalid unless these fields may be wanted of this very resource."""
@@ -113,7 +115,7 @@ class ResourceType:
     def same(self, field: str, one: Any, other: Any) -> bool:
         try:
             return self.comparable(field, one) == self.comparable(field, other)
-        except ValueError:
+        except (ValueError, ArithmeticError):
             return False
 
     def shows(self, observed: Json, expected: Json, other: Json) -> bool:

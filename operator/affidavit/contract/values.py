@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import re
+import sys
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +12,7 @@ from affidavit.api.system import ValueType
 
 _QUANTITY = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,3}))?")
 _MAX_QUANTITY = 100  # characters; the pattern takes quadratic time, and a Decimal can overflow
+_MAX_DIGITS = 100
 _SUFFIXES: dict[str | None, Decimal] = {
     None: Decimal(1),
     **{suffix: Decimal(10) ** (3 * power) for power, suffix in enumerate("num kMGTPE", start=-3)},
@@ -32,6 +34,8 @@ def comparable(kind: ValueType, value: Any) -> object:
     if kind == "Quantity":
         return quantity(value)
     if kind == "Integer" and isinstance(value, str | int | float) and re.fullmatch(r"[+-]?[0-9]+(\.0)?", str(value)):
+        if len(str(value)) > _MAX_DIGITS:
+            raise ValueError(f"{brief(value, 24)} is too large: an Integer has at most {_MAX_DIGITS} digits")
         return int(str(value).removesuffix(".0"))
     if kind == "Boolean" and isinstance(value, bool | str) and str(value).lower() in ("true", "false"):
         return str(value).lower() == "true"
@@ -69,6 +73,15 @@ def deeper_than(value: Any, levels: int) -> bool:
     return levels == 0 or any(deeper_than(part, levels - 1) for part in parts)
 
 
+def bulk(value: Any) -> int:
+    """How many values it holds. A text counts once more for every 64 characters."""
+    if isinstance(value, dict):
+        return 1 + sum(len(name) // 64 + bulk(part) for name, part in value.items())
+    if isinstance(value, list):
+        return 1 + sum(map(bulk, value))
+    return 1 + len(value) // 64 if isinstance(value, str) else 1
+
+
 def undone(value: Any, after: Any, before: Any) -> Any:
     """`value` with a change taken back. The parts of a map that the change did not mention stay."""
     if not (isinstance(value, dict) and isinstance(after, dict) and isinstance(before, dict)):
@@ -85,7 +98,7 @@ def stored(value: Any) -> Any:
         return [stored(member) for member in value]
     if isinstance(value, float) and math.isfinite(value) and value.is_integer() and abs(value) < 2**63:
         return int(value)
-    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+    if isinstance(value, int) and not -(2**63) <= value < 2**63 and abs(value) <= sys.float_info.max:
         return float(value)
     return value
 

@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -13,16 +13,26 @@ from affidavit.api.proposal import FrozenPolicy
 from affidavit.api.system import SystemSpec
 from affidavit.api.times import format_duration, parse_duration
 from affidavit.contract import values
+from affidavit.contract.defects import cause_of
 from affidavit.contract.identity import Key, id_of, type_of
 from affidavit.contract.intent import Claim, Intent
-from affidavit.contract.rules import Rule, resource_variable
+from affidavit.contract.rules import Rule
 from affidavit.contract.types import Invalid, Types
+from affidavit.contract.work import Work, finish
 from affidavit.core.agenda import Clock
+from affidavit.core.validations import Batch, failures
+
+MAX_GLOBS = 16_384
+"""Characters in all of a policy's patterns that have a wildcard."""
+
+_WILDCARD = re.compile(r"[*?\[]")
 
 
 def problems(spec: PolicySpec, system: SystemSpec | None, types: Types | None) -> list[Invalid]:
     """All that is wrong with a policy, as far as can be told from what is given."""
     found = []
+    if _glob_length(spec) > MAX_GLOBS:
+        found.append(Invalid(("spec", "match"), f"its patterns with wildcards may have {MAX_GLOBS:,} characters in all"))
     for index, validation in enumerate(spec.validations):
         try:
             Rule(validation.expression)
@@ -32,6 +42,11 @@ def problems(spec: PolicySpec, system: SystemSpec | None, types: Types | None) -
         if system and not system.source(source):
             found.append(Invalid(("spec", "evidence", "sources", index), f"the system has no source {source}"))
     return found + _type_problems(spec, types) if types is not None else found
+
+
+def _glob_length(spec: PolicySpec) -> int:
+    globs = (glob for selector in (*spec.match, *spec.exclude) for glob in selector.id.values())
+    return sum(len(glob) for glob in globs if _WILDCARD.search(glob))
 
 
 def _type_problems(spec: PolicySpec, types: Types) -> list[Invalid]:
@@ -55,17 +70,21 @@ def _type_problems(spec: PolicySpec, types: Types) -> list[Invalid]:
 
 class _Pattern(NamedTuple):
     type: str
-    globs: list[tuple[str, re.Pattern[str]]]
+    globs: list[tuple[str, Callable[[str], object]]]
 
     def matches(self, type_name: str, identity: Mapping[str, str]) -> bool:
-        return type_name == self.type and all(glob.match(identity.get(name, "")) for name, glob in self.globs)
+        return type_name == self.type and all(fits(identity.get(name, "")) for name, fits in self.globs)
 
 
 def _pattern(selector: Selector, types: Types) -> _Pattern:
     """An unknown id key is left out, so that a policy with a typo still keeps laxer ones off its resources."""
     kind = types.get(selector.type)
     globs = [(name, kind.pattern(name, glob)) for name, glob in selector.id.items() if kind and name in kind.id_keys]
-    return _Pattern(selector.type, [(name, re.compile(fnmatch.translate(glob))) for name, glob in globs])
+    return _Pattern(selector.type, [(name, _matcher(glob)) for name, glob in globs])
+
+
+def _matcher(glob: str) -> Callable[[str], object]:
+    return re.compile(fnmatch.translate(glob)).match if _WILDCARD.search(glob) else glob.__eq__
 
 
 class Policy:
@@ -74,7 +93,6 @@ class Policy:
     def __init__(self, name: str, spec: PolicySpec, system: SystemSpec | None, types: Types) -> None:
         self.name = name
         self.spec = spec
-        self.problems = problems(spec, system, types)
         self.max_duration = parse_duration(spec.max_duration) if spec.max_duration else None
         # Here a mere claim must not shelter a resource from pruning, or it would be access without authority.
         self.needs_terms = self.max_duration is not None and spec.modes.prune in ("Approve", "Auto")
@@ -82,13 +100,28 @@ class Policy:
         self.frozen = FrozenPolicy(
             name=name, hash=values.digest(content)[-32:], evidence=spec.evidence, approval=spec.approval
         )
-        self._match = [_pattern(selector, types) for selector in spec.match]
-        excluded = [(selector, _pattern(selector, types)) for selector in spec.exclude]
-        self._exclude = [pattern for selector, pattern in excluded if len(pattern.globs) == len(selector.id)]
-        self.rules: list[Rule] = []
-        for validation in spec.validations:
+        self.rules: dict[int, Rule] = {}
+        """By their place in `validations`."""
+        # Until its patterns are known, it keeps all resources of its types.
+        self._match = [_Pattern(selector.type, []) for selector in spec.match]
+        self._exclude: list[_Pattern] = []
+        self.glob_length = 0
+        try:
+            self.problems = problems(spec, system, types)
+            self._compile(types)
+        except Exception as error:
+            self.problems = [Invalid(("spec",), f"cannot be read: {cause_of(error)}")]
+
+    def _compile(self, types: Types) -> None:
+        spec = self.spec
+        if (length := _glob_length(spec)) <= MAX_GLOBS:
+            excluded = [(selector, _pattern(selector, types)) for selector in spec.exclude]
+            self._match = [_pattern(selector, types) for selector in spec.match]
+            self._exclude = [pattern for selector, pattern in excluded if len(pattern.globs) == len(selector.id)]
+            self.glob_length = length
+        for index, validation in enumerate(spec.validations):
             with suppress(ValueError):
-                self.rules.append(Rule(validation.expression, validation.message))
+                self.rules[index] = Rule(validation.expression, validation.message)
 
     def matches(self, type_name: str, identity: Mapping[str, str]) -> bool:
         return any(each.matches(type_name, identity) for each in self._match) and not any(
@@ -153,6 +186,10 @@ class Boundaries:
         selectors = (each for policy in ranked for each in (*policy.spec.match, *policy.spec.exclude))
         self._named = sorted({name for selector in selectors for name in selector.id})
         self._match = lru_cache(4096)(self._owners_of)
+        self.steps = 0
+        """The work that has gone into matching so far."""
+        self._selectors = sum(len(policy.spec.match) + len(policy.spec.exclude) for policy in ranked)
+        self._globs = sum(policy.glob_length for policy in ranked)
 
     def owners(self, key: Key) -> Owners:
         if (known := self._by_key.get(key)) is None:
@@ -161,6 +198,7 @@ class Boundaries:
 
     def _owners_of(self, type_name: str, *named: str | None) -> Owners:
         identity = {name: value for name, value in zip(self._named, named, strict=True) if value is not None}
+        self.steps += 10 * self._selectors + self._globs * max(map(len, identity.values()), default=0) // 16
         matching = tuple(policy for policy in self.policies.values() if policy.matches(type_name, identity))
         if matching not in self._shared:
             self._shared[matching] = Owners(matching, _highest(list(matching)))
@@ -170,21 +208,18 @@ class Boundaries:
         self._by_key.pop(key, None)
 
     def failed_validations(self, intent: Intent, requester: str) -> dict[Key, str]:
-        failed: dict[Key, str] = {}
-        if not any(policy.rules for policy in self.policies.values()):
-            return failed
+        """Raises Invalid if they are past the budget."""
+        return finish(self.validate(intent, requester))
+
+    def validate(self, intent: Intent, requester: str) -> Work[dict[Key, str]]:
+        """`failed_validations` in pieces. It also finds each claim's owners, so that a judgement need not."""
+        alike: dict[tuple[Claim, str, Owners], list[Key]] = {}
         for key, claim in intent.claims.items():
-            resource = resource_variable(
-                type_of(key),
-                id_of(key),
-                claim.fields,
-                present=claim.present,
-                not_before=intent.not_before,
-                expires_at=claim.expires_at,
-                duration=intent.duration,
-            )
-            for policy in self.owners(key).over(claim):
-                for rule in policy.rules:
-                    if key not in failed and (message := rule.violation(resource, requester)):
-                        failed[key] = f"policy {policy.name}: {message}"
-        return failed
+            before = self.steps
+            alike.setdefault((claim, type_of(key), self.owners(key)), []).append(key)
+            yield self.steps - before
+        batches = []
+        for (claim, _, owners), keys in alike.items():
+            checks = [(each.name, at, rule) for each in owners.over(claim) for at, rule in each.rules.items()]
+            batches += [Batch(claim, keys, checks)] if checks else []
+        return (yield from failures(batches, intent, requester))
