@@ -107,8 +107,8 @@ class LocalOperator:
 class Terms(Fleet):
     """A system in a namespace of its own, on which a test opens terms and has them ended."""
 
-    def __init__(self, ns=None):
-        super().__init__(ns or Namespace.fresh(), "127.0.0.1")
+    def __init__(self, prefix="test"):
+        super().__init__(Namespace.fresh(prefix), "127.0.0.1")
 
     def begin(self):
         policy = self.policy(AUTO | {"prune": "Approve"}, maxDuration="2h", pruneAfter="1h")
@@ -117,8 +117,9 @@ class Terms(Fleet):
 
     def open(self):
         name = f"s{secrets.token_hex(4)}"
-        self.servers[name] = {"cpu": 1}
-        self.wait_reads(2)
+        with self._reading:
+            self.servers[name] = {"cpu": 1}
+        self.wait_reads(1)
         self.want(name, duration="1h")
         self.ns.wait_condition("DesiredState", name, "Granted")
         return name
@@ -126,10 +127,12 @@ class Terms(Fleet):
     def withdraw(self, name):
         self.ns.delete("DesiredState", name)
 
+    def expiries(self, name):
+        specs = {each["metadata"]["name"]: each["spec"] for each in self.ns.list("Proposal")}
+        return [key for key, spec in specs.items() if spec["action"] == "Expire" and name in json.dumps(spec)]
+
     def wait_ended(self, name, timeout=60):
         def job():
-            specs = {each["metadata"]["name"]: each["spec"] for each in self.ns.list("Proposal")}
-            ending = [key for key, spec in specs.items() if spec["action"] == "Expire" and name in json.dumps(spec)]
-            return self.ns.list("Job", f"affidavit.dev/proposal={ending[0]}")
+            return self.ns.list("Job", f"affidavit.dev/proposal={self.expiries(name)[0]}")
 
         wait_for(job, timeout=timeout, what=f"a Job that ends the term of {name}")

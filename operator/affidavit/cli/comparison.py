@@ -97,7 +97,7 @@ class _Comparer:
 
     def of_desire(self, desire: Desire) -> Section:
         section = Section(self.world.name, *desire.topic)
-        section.problems = self._system_problems() or [str(each) for each in desire.intent.problems]
+        section.problems = self._system_problems() or [str(each) for each in desire.problems]
         if section.problems:
             return section
         judgement = judge(self.world, desire.topic, self.clock)

@@ -36,6 +36,14 @@ from affidavit.cli.terminal import Failure
 )
 @click.option("--keep-proposals", type=click.IntRange(0), default=100, help="Ended Proposals to keep for each system.")
 @click.option("--keep-proposals-for", type=parse_duration, default="168h", metavar="DURATION", show_default=True)
+@click.option(
+    "--stall-timeout",
+    type=parse_duration,
+    default="60s",
+    metavar="DURATION",
+    show_default=True,
+    help="Exit after this long without progress.",
+)
 @click.option("--restoring", is_flag=True, help="A backup is being restored. The chart sets it with `restorers`.")
 @click.option("--kubeconfig", help="By default $KUBECONFIG, ~/.kube/config, or the pod's ServiceAccount.")
 @click.option("--context", help="The kubeconfig's context.")
@@ -57,6 +65,7 @@ def command(
     webhook_reasons: tuple[str, ...],
     keep_proposals: int,
     keep_proposals_for: float,
+    stall_timeout: float,
     restoring: bool,
     kubeconfig: str | None,
     context: str | None,
@@ -77,6 +86,8 @@ def command(
     host, _, port = listen.rpartition(":")
     if not port.isdecimal() or int(port) > 65535:
         raise click.BadParameter("give HOST:PORT", param_hint="--listen")
+    if not 6 <= stall_timeout <= 3600:
+        raise click.BadParameter("give between 6s and 1h", param_hint="--stall-timeout")
     try:
         access = discover(kubeconfig, context)
     except ApiError as error:
@@ -93,6 +104,7 @@ def command(
         namespaces=namespaces,
         excluded=excluded,
         webhook=Webhook(webhook, os.environ.get("AFFIDAVIT_WEBHOOK_URL", ""), webhook_reasons) if webhook else None,
+        stall_timeout=stall_timeout,
     )
     try:
         asyncio.run(run(options, replace(access, user=user) if user else access))

@@ -13,3 +13,7 @@ def cause_of(error: Exception) -> str:
         error = Invalid.all_of(error)[0]
     text = str(error) if isinstance(error, Invalid) else f"{type(error).__name__}: {error}".removesuffix(": ")
     return clip(safe(clip(text)), 512)
+
+
+def as_problem(error: Exception) -> Invalid:
+    return error if isinstance(error, Invalid) else Invalid((), f"cannot be read: {cause_of(error)}")

@@ -8,7 +8,7 @@ from affidavit.api.base import Json
 from affidavit.api.desired import MAX_RESOURCES, DesiredSpec, Entry
 from affidavit.api.times import parse_duration, parse_time
 from affidavit.contract import values
-from affidavit.contract.defects import cause_of
+from affidavit.contract.defects import as_problem
 from affidavit.contract.identity import Key, combinations, key_of, show, type_of
 from affidavit.contract.types import Invalid, ResourceType, Types
 
@@ -41,6 +41,8 @@ class Intent:
     expanded: int = 0
     """Combinations so far, repeats included: or thousands of like entries would each be expanded in full."""
     bulk: int = 0
+    met_defect: bool = False
+    """One of the problems is an unexpected exception, which may not come again."""
 
 
 def read_intent(spec: DesiredSpec, types: Types) -> Intent:
@@ -54,8 +56,8 @@ def read_intent(spec: DesiredSpec, types: Types) -> Intent:
         try:
             _add(intent, entry, spec, types)
         except Exception as error:  # a driver's defect must not read as an entry that wants nothing
-            problem = error if isinstance(error, Invalid) else Invalid((), f"cannot be read: {cause_of(error)}")
-            intent.problems.append(problem.under("spec", "resources", index))
+            intent.problems.append(as_problem(error).under("spec", "resources", index))
+            intent.met_defect |= not isinstance(error, Invalid)
             intent.unclear.append(entry)
     return intent
 

@@ -1,27 +1,29 @@
 """The probes and the metrics endpoint."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
+Trouble = Callable[[], str | None]
 
-async def serve(host: str, port: int, registry: CollectorRegistry, trouble: Callable[[], str | None]) -> web.AppRunner:
-    """Liveness is that the event loop answers: a restart would not bring the API server back. Readiness is the rest."""
 
-    async def healthz(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
-
-    async def readyz(_: web.Request) -> web.Response:
-        cause = trouble()
-        return web.Response(status=503 if cause else 200, text=f"{cause or 'ok'}\n")
-
+async def serve(host: str, port: int, registry: CollectorRegistry, *, unhealthy: Trouble, unready: Trouble) -> None:
     async def metrics(_: web.Request) -> web.Response:
         return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     application = web.Application()
-    application.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+    application.router.add_get("/healthz", _probe(unhealthy))
+    application.router.add_get("/readyz", _probe(unready))
+    application.router.add_get("/metrics", metrics)
+    runner = web.AppRunner(application, access_log=None)
     await runner.setup()
     await web.TCPSite(runner, host, port).start()
-    return runner
+
+
+def _probe(trouble: Trouble) -> Callable[[web.Request], Awaitable[web.Response]]:
+    async def answer(_: web.Request) -> web.Response:
+        cause = trouble()
+        return web.Response(status=503 if cause else 200, text=f"{cause or 'ok'}\n")
+
+    return answer

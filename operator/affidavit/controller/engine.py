@@ -3,21 +3,26 @@
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
-from affidavit.api.base import Json
+from affidavit.api import names
+from affidavit.api.base import Json, clip
 from affidavit.controller.gateway import Gateway
 from affidavit.controller.observer import Observer
 from affidavit.controller.options import Options
-from affidavit.controller.provisioning import Provisioner
+from affidavit.controller.progress import Progress, Stalled, Wait
+from affidavit.controller.provisioning import PROVISIONED, Provisioner
+from affidavit.controller.slots import Slots
+from affidavit.controller.turns import Turns
 from affidavit.core.effects import Create, Delete, Patch, Step
 from affidavit.core.performing import Reply, Request, perform
-from affidavit.core.reconcile import PATIENCE, reconcile
-from affidavit.core.store import Store
-from affidavit.core.world import World
+from affidavit.core.reconcile import PATIENCE, Plan, reconcile
+from affidavit.core.store import WATCHED, Store
+from affidavit.core.world import Failure, World
 from affidavit.kube.aio import AsyncClient
 
 log = logging.getLogger(__name__)
@@ -27,44 +32,76 @@ CAUGHT_UP = "caught up: every object is judged"
 _AFTER_A_DEFECT = 5.0
 
 
+class _Worker(NamedTuple):
+    task: asyncio.Task[None]
+    woken: asyncio.Event
+    provisioner: Provisioner
+
+
 class Engine:
-    def __init__(self, options: Options, client: AsyncClient) -> None:
+    def __init__(self, options: Options, client: AsyncClient, progress: Progress) -> None:
         self.options = options
         self.stores: dict[str, Store] = {}
         self.observers: Sequence[Observer] = ()
-        self.loaded = asyncio.Event()
-        """Set once every kind has been listed. A pass on half the DesiredStates would prune the rest."""
         self.leading = asyncio.Event()
-        self._client = client
-        self._gateway = Gateway(client)
-        self._workers: dict[tuple[str, str], tuple[asyncio.Task[None], asyncio.Event]] = {}
+        self._client, self._progress = client, progress
+        self._slots = Slots()
+        self._gateway = Gateway(client, self._slots)
+        self._turns = Turns(_expiring)
+        self._workers: dict[tuple[str, str], _Worker] = {}
         self._steps: set[asyncio.Task[None]] = set()
-        self._proposals_listed: dict[str | None, str] = {}
+        self._listed: defaultdict[str | None, dict[str, str]] = defaultdict(dict)
+        """By scope and kind, the version of the last complete list."""
+        self._loaded: defaultdict[str | None, asyncio.Event] = defaultdict(asyncio.Event)
+        """Set once every kind has been listed in a scope. A pass on half the DesiredStates would prune the rest."""
+        self._pass_wanted_at: float | None = None
+        """Since when a pass has been wanted, with none completed."""
 
     def worlds(self) -> Iterator[World]:
         return (world for store in self.stores.values() for world in store.worlds.values())
 
+    def waits(self) -> Iterator[Wait]:
+        """Raises Stalled if a system's task has ended, since nothing would make its passes."""
+        for (namespace, system), worker in self._workers.items():
+            if worker.task.done():
+                cause = "it was cancelled" if worker.task.cancelled() else repr(worker.task.exception())
+                raise Stalled(f"the task of system {namespace}/{system} has ended: {cause}")
+        if self._pass_wanted_at is not None:
+            yield Wait(self._pass_wanted_at, "passes are due, and none succeeds")
+
     def event(self, raw: Json, *, deleted: bool) -> None:
-        if store := self._store(raw["metadata"]["namespace"]):
+        if raw["kind"] in PROVISIONED:
+            self._check_provisioned(raw)
+        elif store := self._store(raw["metadata"]["namespace"]):
             store.event(raw, deleted=deleted)
             self._wake(store)
 
     def listed(self, raw: Json) -> None:
-        if store := self._store(raw["metadata"]["namespace"]):
+        if raw["kind"] in WATCHED and (store := self._store(raw["metadata"]["namespace"])):
             store.put(raw)
             self._wake(store)
 
     def relisted(self, kind: str, scope: str | None, present: dict[str, Collection[str]], version: str) -> None:
         """A list of one namespace, or of all, is complete. `present` has the names in it, by namespace."""
-        if kind == "Proposal":
-            self._proposals_listed[scope] = version
+        if kind in PROVISIONED:
+            for (namespace, _), worker in self._workers.items():
+                if scope in (None, namespace):
+                    worker.provisioner.check_soon()
+            return
+        self._listed[scope][kind] = version
         for namespace, store in self.stores.items():
             if scope in (None, namespace):
                 store.relisted(kind, present.get(namespace, ()), version)
                 self._wake(store)
+        if len(self._listed[scope]) == len(WATCHED):
+            self._loaded[scope].set()
+
+    async def run(self) -> NoReturn:
+        await self._turns.run()
 
     async def stop(self) -> None:
-        tasks = [*(task for task, _ in self._workers.values()), *self._steps]
+        self.leading.clear()
+        tasks = [*(worker.task for worker in self._workers.values()), *self._steps]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -73,42 +110,49 @@ class Engine:
         if namespace not in self.stores and self.options.serves(namespace):
             store = self.stores[namespace] = Store(namespace, self.options.settings)
             store.on_gone = self._gone
-            store.advance("Proposal", self._proposals_listed.get(namespace) or self._proposals_listed.get(None, "0"))
+            store.advance("Proposal", self._listed[self.options.scope_of(namespace)].get("Proposal", "0"))
         return self.stores.get(namespace)
 
     def _gone(self, world: World, kind: str, name: str) -> None:
         if self.leading.is_set():
             self._tell("deleted", world, kind, name)
 
+    def _check_provisioned(self, raw: Json) -> None:
+        meta = raw["metadata"]
+        if worker := self._workers.get((meta["namespace"], (meta.get("labels") or {}).get(names.SYSTEM, ""))):
+            worker.provisioner.check_soon()
+
     def _wake(self, store: Store) -> None:
         for system in store.woken:
             key = store.shared.namespace, system
             if key not in self._workers:
-                woken = asyncio.Event()
-                self._workers[key] = asyncio.create_task(self._work(store, store.world(system), woken)), woken
-            self._workers[key][1].set()
+                world, woken = store.world(system), asyncio.Event()
+                provisioner = Provisioner(self._client, self._slots, world, woken)
+                task = asyncio.create_task(self._work(store, world, woken, provisioner))
+                self._workers[key] = _Worker(task, woken, provisioner)
+            self._workers[key].woken.set()
         store.woken.clear()
 
-    async def _work(self, store: Store, world: World, woken: asyncio.Event) -> None:
-        provisioner = Provisioner(self._client, world, woken)
-        await self.loaded.wait()
+    async def _work(self, store: Store, world: World, woken: asyncio.Event, provisioner: Provisioner) -> None:
+        await self._loaded[self.options.scope_of(store.shared.namespace)].wait()
         behind = True
         while True:
             await self.leading.wait()
-            woken.clear()
+            if self._pass_wanted_at is None:
+                self._pass_wanted_at = self._progress.now
             try:
-                pause = min(await self._pass(store, world), provisioner.tend())
+                plan = await self._turns.take(world, partial(self._decide, world, woken))
+                self._pass_wanted_at = None
+                pause = min(provisioner.tend(), await self._carry_out(store, world, plan))
             except Exception:
-                log.exception("a pass failed", extra=_place(world))
-                self._tell("passed", world, 0.0, 1)
+                self._defect("a pass failed", world)
                 await asyncio.sleep(_AFTER_A_DEFECT)
                 continue
-            if behind and world.system and not (world.urgent or world.dirty or world.unread):
+            if behind and world.system and not (world.urgent or world.dirty or world.validating):
                 behind = False
                 log.info(CAUGHT_UP, extra=_place(world))
             if pause > 0 and world.empty and not woken.is_set() and not _has_orphans(store):
                 break
-            await asyncio.sleep(0)
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):
                     await woken.wait()
@@ -116,35 +160,39 @@ class Engine:
         if not store.worlds:
             del self.stores[store.shared.namespace]
 
-    async def _pass(self, store: Store, world: World) -> float:
-        """Returns the time until the next is due."""
+    def _decide(self, world: World, woken: asyncio.Event) -> Plan:
+        if not self.leading.is_set():  # the Lease lapsed while it waited for its turn
+            return Plan()
+        woken.clear()
         began = time.perf_counter()
         plan = reconcile(world, time.time())
         self._tell("passed", world, time.perf_counter() - began, len(plan.errors))
         for topic, error in plan.errors:
             log.error("cannot decide on %s", topic, exc_info=error, extra=_place(world))
+        return plan
+
+    async def _carry_out(self, store: Store, world: World, plan: Plan) -> float:
+        """Returns the time until the next pass is due."""
         if not plan.steps:
             return max(0.0, plan.wake_at - time.time())
         steps = [asyncio.create_task(self._perform(store, world, step)) for step in plan.steps]
         self._steps.update(steps)
         for task in steps:
             task.add_done_callback(self._steps.discard)
-        done, slow = await asyncio.wait(steps, timeout=PATIENCE)
+        _, slow = await asyncio.wait(steps, timeout=PATIENCE)
         for task in slow:
-            task.add_done_callback(partial(self._came_late, store, world))
-        await asyncio.gather(*done)
+            task.add_done_callback(lambda _: self._came_late(store, world))
         self._wake(store)
         return 0.0
 
-    def _came_late(self, store: Store, world: World, step: asyncio.Task[None]) -> None:
-        if step.cancelled():
-            return
-        if error := step.exception():
-            log.error("a step failed", exc_info=error, extra=_place(world))
-            self._tell("passed", world, 0.0, 1)
+    def _came_late(self, store: Store, world: World) -> None:
         if store.worlds.get(world.name) is world:
             store.woken[world.name] = None
             self._wake(store)
+
+    def _defect(self, what: str, world: World) -> None:
+        log.exception(what, extra=_place(world))
+        self._tell("passed", world, 0.0, 1)
 
     async def _perform(self, store: Store, world: World, step: Step) -> None:
         with closing(perform(store, world, step, time.time())) as exchange:
@@ -154,6 +202,10 @@ class Engine:
                     request = exchange.send(await self._send(world, request))
             except StopIteration as end:
                 failed: Reply | None = end.value
+            except Exception as error:  # it backs off alone, like a refused write
+                self._defect("a step failed", world)
+                world.failures[step.key] = Failure(1, time.time() + _AFTER_A_DEFECT, 0, clip(repr(error)))
+                return
         if failed is None and step.abandons:
             log.warning("the namespace is being deleted: %s", step.abandons, extra=_place(world))
             self._tell("abandoned", world, step.abandons)
@@ -162,10 +214,11 @@ class Engine:
             log.log(level, "%s failed: %s", step.key, failed.body.get("message"), extra=_place(world))
 
     async def _send(self, world: World, request: Request) -> Reply:
+        send = partial(self._gateway.send, world.shared.namespace, request, urgent=_expiring(world))
         if not isinstance(request, Create | Patch | Delete):
-            return await self._gateway.send(world.shared.namespace, request)
+            return await send()
         self._tell("writing", world, request)
-        reply = await self._gateway.send(world.shared.namespace, request)
+        reply = await send()
         if reply.ok:
             log.debug("%s %s/%s", type(request).__name__, request.kind, request.name, extra=_place(world))
             self._tell("written", world, request, reply.body)
@@ -179,6 +232,12 @@ class Engine:
                 getattr(observer, news)(world, *details)
             except Exception:
                 log.exception("an observer failed", extra=_place(world))
+
+
+def _expiring(world: World) -> bool:
+    """It is ending terms, or its next pass may find that one has ended."""
+    news = world.urgent or world.system_changed or world.timers.next <= time.time()
+    return bool(world.owing or world.open_expiries or (world.indebted and news))
 
 
 def _has_orphans(store: Store) -> bool:

@@ -2,9 +2,11 @@
 
 import asyncio
 import time
+from contextlib import nullcontext
 
 from affidavit.api.base import Json
 from affidavit.controller.guards import missing_guards
+from affidavit.controller.slots import Slots
 from affidavit.core.effects import Create, Delete, Fetch, Patch
 from affidavit.core.performing import Reply, Request
 from affidavit.kube.aio import MERGE_PATCH, AsyncClient
@@ -15,15 +17,19 @@ _SHARE_CANARIES_FOR = 1.0
 
 
 class Gateway:
-    def __init__(self, client: AsyncClient) -> None:
-        self._client = client
+    def __init__(self, client: AsyncClient, slots: Slots) -> None:
+        self._client, self._slots = client, slots
         self._canaries: dict[str, tuple[float, asyncio.Task[list[str]]]] = {}
 
-    async def send(self, namespace: str, request: Request) -> Reply:
+    async def send(self, namespace: str, request: Request, *, urgent: bool) -> Reply:
+        """An urgent request waits for no slot. The core limits how many one system has under way."""
         try:
-            return Reply(200, await self._send(namespace, request))
+            async with nullcontext() if urgent else self._slots.take(namespace):
+                return Reply(200, await self._send(namespace, request))
         except ApiError as error:
-            return Reply(error.status, {"message": str(error)})
+            # A 404 that names no object comes from a proxy, or is for a kind that is not served. The object may exist.
+            unserved = error.status == 404 and not error.name
+            return Reply(503 if unserved else error.status, {"message": str(error)})
 
     async def _send(self, namespace: str, request: Request) -> Json:
         client = self._client

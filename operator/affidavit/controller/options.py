@@ -26,6 +26,12 @@ class Options:
     """Empty means all."""
     excluded: tuple[str, ...] = ()
     webhook: Webhook | None = None
+    stall_timeout: float = 60.0
+    """How long it may go without progress before it exits."""
+
+    def scope_of(self, namespace: str) -> str | None:
+        """What the watches that cover a namespace are limited to."""
+        return namespace if self.namespaces else None
 
     def serves(self, namespace: str) -> bool:
         return not any(fnmatch.fnmatchcase(namespace, glob) for glob in self.excluded)

@@ -1,26 +1,28 @@
-"""Watches, by kopf. Its handlers only hand events to the engine, and write nothing to the objects."""
+"""Watches, by kopf. Its handlers only hand events on, and write nothing to the objects."""
 
 import asyncio
 import logging
-import time
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NoReturn
+from urllib.parse import urlsplit
 
 import aiohttp
 import kopf
 
 from affidavit.api import names
 from affidavit.controller.engine import Engine
+from affidavit.controller.feed import Feed
+from affidavit.controller.progress import Progress, Stalled, Wait
+from affidavit.controller.provisioning import PROVISIONED
 from affidavit.core.store import WATCHED
 from affidavit.kube import aio
 from affidavit.kube.access import Access
 from affidavit.kube.errors import ApiError
-from affidavit.kube.paths import api_version, path, plural
+from affidavit.kube.paths import api_version, plural
 
 log = logging.getLogger(__name__)
 
-RECONNECT_EVERY = 30
-"""A watch that has stalled is indistinguishable from a quiet one, so each is renewed this often."""
+_LABELS = {"Job": names.PROPOSAL, "Pod": names.PROPOSAL} | dict.fromkeys(PROVISIONED, names.SYSTEM)
 
 
 class _NoDiffBase(kopf.DiffBaseStorage):
@@ -37,40 +39,57 @@ class _NoDiffBase(kopf.DiffBaseStorage):
 
 
 class Watches:
-    def __init__(self, engine: Engine, access: Access, client: aio.AsyncClient) -> None:
-        self._engine, self._access, self._client = engine, access, client
-        scopes: Collection[str | None] = engine.options.namespaces or (None,)
-        self._watched = {path(kind, scope): (kind, scope) for kind in WATCHED for scope in scopes}
-        self._listing: dict[str, dict[str, set[str]]] = {}
-        self._unlisted = set(self._watched)
-        self._answered: dict[str, float] = {}
+    def __init__(self, engine: Engine, access: Access, client: aio.AsyncClient, progress: Progress) -> None:
+        self._engine, self._access, self._client, self._progress = engine, access, client, progress
+        self._scopes: Collection[str | None] = engine.options.namespaces or (None,)
+        period = min(int(progress.limit / 6), 10)
+        periods = dict.fromkeys(WATCHED, period) | dict.fromkeys(PROVISIONED, 6 * period)
+        self._feeds = {
+            (kind, scope): Feed(kind, scope, engine, progress, periods[kind])
+            for kind in periods
+            for scope in self._scopes
+        }
+        prefix = urlsplit(access.server).path.rstrip("/")
+        self._by_path = {prefix + feed.path: feed for feed in self._feeds.values()}
+        # Passes need no watch on what is provisioned, which is checked every minute besides.
+        self._needed = [feed for feed in self._feeds.values() if feed.kind in WATCHED]
 
     def trouble(self) -> str | None:
-        if self._unlisted:
-            return f"not yet listed: {', '.join(sorted(self._unlisted))}"
-        silent = [where for where, at in self._answered.items() if time.monotonic() - at > 3 * RECONNECT_EVERY]
-        return f"no watch on: {', '.join(silent)}" if silent else None
+        lacking = [feed for feed in self._needed if not feed.listed or self._progress.overdue(feed.wait())]
+        return "; ".join(feed.wait().cause for feed in lacking) or None
 
-    async def run(self, stop: asyncio.Event) -> None:
+    def waits(self) -> Iterator[Wait]:
+        """One of several namespaces may have been deleted, with our rights there. The others' terms must still end."""
+        refusing = {feed.scope for feed in self._needed if feed.refused}
+        spared = refusing if len(refusing) < len(self._scopes) else ()
+        return (feed.wait() for feed in self._needed if feed.scope not in spared)
+
+    async def run(self, on_start: Callable[[], None]) -> NoReturn:
         await self._wait_for_crds()
-        registry = kopf.OperatorRegistry()
-        for kind in WATCHED:
-            group, _, version = api_version(kind).rpartition("/")
-            kopf.on.event(group, version, plural(kind), id=kind, registry=registry)(self._on_event)
+        registry, stopping = kopf.OperatorRegistry(), asyncio.Event()
+        for kind in (*WATCHED, *PROVISIONED):
+            kopf.on.event(*_resource(kind), id=kind, param=kind, registry=registry)(self._on_event)
 
         @kopf.on.login(registry=registry)
         async def log_in(**_: Any) -> Any:
-            return kopf.AiohttpSession(server=self._access.server, aiohttp_session=aio.session(self._access, self._see))
+            on_start()
+            session = aio.session(self._access, self._route)
+            return kopf.AiohttpSession(server=self._access.server, aiohttp_session=session)
+
+        @kopf.on.cleanup(registry=registry)
+        async def clean_up(**_: Any) -> None:
+            stopping.set()
 
         namespaces = self._engine.options.namespaces
-        await kopf.operator(
-            registry=registry,
-            settings=_settings(),
-            standalone=True,
-            clusterwide=not namespaces,
-            namespaces=namespaces,
-            stop_flag=stop,
+        running = kopf.operator(
+            registry=registry, settings=_settings(), standalone=True, clusterwide=not namespaces, namespaces=namespaces
         )
+        # Once it has begun to stop, it may never return.
+        tasks = [asyncio.create_task(each) for each in (running, stopping.wait())]
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        if tasks[0].done():
+            tasks[0].result()
+        raise Stalled("kopf has stopped")
 
     async def _wait_for_crds(self) -> None:
         """kopf looks for them once, and only warns if they are missing."""
@@ -85,37 +104,23 @@ class Watches:
                 log.warning("waiting for the CRDs: %s", error)
             await asyncio.sleep(2)
 
-    async def _on_event(self, event: Any, **_: Any) -> None:
-        if event["type"] is not None:  # what a list brings has been taken by `_see`
-            self._engine.event(event["object"], deleted=event["type"] == "DELETED")
+    async def _on_event(self, event: Any, param: Any = None, **_: Any) -> None:
+        self._feeds[param, self._engine.options.scope_of(event["object"]["metadata"]["namespace"])].handle(event)
 
-    async def _see(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        """Takes kopf's lists as they pass. It says neither when one is complete, nor what it no longer contains."""
+    async def _route(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        if feed := self._by_path.get(request.url.path):
+            return await feed.answer(request, send)
         response = await send(request)
-        if response.status == 401:
-            # kopf would drop these credentials for good, though the token is read anew for each request.
+        if response.status != 200:
+            # This is discovery. kopf would take a 404 for an empty group, and drop its credentials for good at a 401.
             response.close()
-            raise aiohttp.ClientConnectionError("the API server did not accept the token")
-        where = next((each for each in self._watched if request.url.path.endswith(each)), None)
-        if where is None or response.status != 200:
-            return response
-        self._answered[where] = time.monotonic()
-        if "watch" not in request.url.query:
-            self._take_page(where, aio.decode(await response.read()), first="continue" not in request.url.query)
+            raise aiohttp.ClientConnectionError(f"the API server answered {response.status}")
         return response
 
-    def _take_page(self, where: str, page: dict[str, Any], *, first: bool) -> None:
-        if first:
-            self._listing[where] = {}
-        for item in aio.items_of(page):
-            self._listing[where].setdefault(item["metadata"]["namespace"], set()).add(item["metadata"]["name"])
-            self._engine.listed(item)
-        if not page["metadata"].get("continue"):
-            kind, scope = self._watched[where]
-            self._engine.relisted(kind, scope, dict(self._listing.pop(where)), page["metadata"]["resourceVersion"])
-            self._unlisted.discard(where)
-            if not self._unlisted:
-                self._engine.loaded.set()
+
+def _resource(kind: str) -> tuple[str, str, str]:
+    group, _, version = api_version(kind).rpartition("/")
+    return group, version, plural(kind)
 
 
 def _settings() -> kopf.OperatorSettings:
@@ -126,12 +131,10 @@ def _settings() -> kopf.OperatorSettings:
     settings.persistence.diffbase_storage = _NoDiffBase()
     settings.queueing.idle_timeout = 0.1
     settings.watching.chunk_size = 100
-    settings.watching.server_timeout = RECONNECT_EVERY
-    settings.watching.client_timeout = RECONNECT_EVERY + 5
-    settings.watching.connect_timeout = 5
-    settings.networking.request_timeout = 60
-    settings.networking.error_backoffs = [1] * 3600  # by default it gives up, and exits, after a minute
-    for kind in ("Job", "Pod"):
-        group, _, version = api_version(kind).rpartition("/")
-        settings.watching.label_selectors[group, version, plural(kind)] = names.PROPOSAL
+    settings.watching.inactivity_timeout = 3600  # each Feed times its own
+    settings.networking.request_timeout = 90
+    settings.networking.connect_timeout = 5
+    settings.networking.error_backoffs = [1] * 3600  # by default it gives up on discovery after a minute
+    for kind, label in _LABELS.items():
+        settings.watching.label_selectors[_resource(kind)] = label
     return settings

@@ -38,7 +38,7 @@ def live_claims(world: World, key: Key, clock: Clock) -> list[tuple[Desire, Clai
         distinct: dict[tuple[bool, str], tuple[Desire, Claim]] = {}
         for desire in sorted(world.claimants.get(key, ()), key=lambda each: each.name):
             claim = desire.intent.claims[key]
-            if not desire.intent.problems and standing(world, desire, key, claim, own) is Standing.LIVE:
+            if not desire.problems and standing(world, desire, key, claim, own) is Standing.LIVE:
                 distinct.setdefault((claim.present, values.canonical(claim.fields)), (desire, claim))
         known = world.rivals[key] = list(distinct.values()), own.until
     clock.reached(known[1])

@@ -10,6 +10,7 @@ from affidavit.contract import values
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, show, type_of
 from affidavit.contract.intent import Claim
+from affidavit.contract.types import Invalid
 from affidavit.core import claims, history, spelling, terms
 from affidavit.core.agenda import Clock
 from affidavit.core.claims import Standing
@@ -27,7 +28,9 @@ _REMOVE = Undo(remove=True)
 
 def compare(world: World, desire: Desire, clock: Clock) -> Judgement:
     comparison = _Comparison(world, desire, clock)
-    if not desire.intent.problems:
+    if desire.name in world.validating:
+        comparison.result.doubted = set(desire.intent.claims)
+    elif not desire.problems:
         for key, claim in desire.intent.claims.items():
             comparison.judge(key, claim)
     return comparison.result
@@ -211,7 +214,10 @@ class _Comparison:
 
     def _violation(self, key: Key, claim: Claim) -> str | None:
         alone = replace(self.desire.intent, claims={key: claim})
-        return self.world.boundaries.failed_validations(alone, self.desire.requester or "").get(key)
+        try:
+            return self.world.boundaries.failed_validations(alone, self.desire.requester or "").get(key)
+        except Invalid as refusal:
+            return refusal.message
 
     def _claims_granted(self, key: Key, claim: Claim, field: str, standing: list[Run]) -> bool:
         """An Extend shows the claimed value, so it must not take over the debt for another."""

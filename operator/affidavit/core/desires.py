@@ -7,8 +7,9 @@ from affidavit.api import names
 from affidavit.api.desired import DesiredState, Entry
 from affidavit.contract.identity import Key
 from affidavit.contract.intent import Intent, read_intent
-from affidavit.contract.types import Types
+from affidavit.contract.types import Invalid, Types
 from affidavit.core.agenda import Topic
+from affidavit.core.policies import Boundaries
 
 
 class Shield(NamedTuple):
@@ -43,16 +44,25 @@ class Desire:
         self.shields: list[Shield] = []
         self.violations: dict[Key, str] = {}
         """The claims that fail a policy's validations."""
+        self.refusal: Invalid | None = None
+        """Why the validations could not be put to its claims."""
+        self.validated_under: Boundaries | None = None
+        self.read_at = 0.0
         self.first_grant: float | None = None
         """When its first term began."""
         self._read_with: Types | None = None
 
-    def read(self, types: Types) -> None:
-        if types is self._read_with:
+    def read(self, types: Types, now: float) -> None:
+        if types is self._read_with and not self.intent.met_defect:
             return
-        self._read_with = types
+        self._read_with, self.read_at, self.validated_under = types, now, None
         self.intent = read_intent(self.obj.spec, types)
         self.shields = [Shield.of(entry, types) for entry in self.intent.unclear]
+
+    @property
+    def problems(self) -> list[Invalid]:
+        """With any of them it causes no change, and still shelters what it claims."""
+        return [*self.intent.problems, *([self.refusal] if self.refusal else ())]
 
     @property
     def time_bound(self) -> bool:

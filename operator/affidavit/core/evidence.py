@@ -134,7 +134,7 @@ def _value(source: Witness, key: Key, kind: ResourceType, field: str, wanted: An
     observed = kind.relevant(field, wanted, item.fields[field])
     try:
         kind.comparable(field, observed)
-    except ValueError as error:
+    except (ValueError, ArithmeticError) as error:
         return Doubt("Unreadable", f"source {read.source} reports a {field} that cannot be compared: {error}", read)
     return Value(observed, read)
 

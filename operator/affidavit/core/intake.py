@@ -66,16 +66,25 @@ def put(world: World, raw: Json) -> None:
 def set_aside(world: World, raw: Json, group: str, error: Exception) -> None:
     """Notes an object that cannot be read. Whatever it might have claimed, forbidden or denied is left alone."""
     kind, name = raw["kind"], raw["metadata"]["name"]
+    cause = cause_of(error)
     if kind == "Approval":
         discard(world.shared.approvals, group, name)
-        world.undecided[name] = group
-    elif kind != "Proposal":  # its terms stand as last read
-        remove(world, kind, name, group)
-    world.unreadable[kind, name] = cause = cause_of(error)
+        world.shared.unreadable_approvals[name] = group
+    else:
+        if kind != "Proposal":  # its terms stand as last read
+            remove(world, kind, name, group)
+        world.unreadable[kind, name] = cause
     if kind == "ExternalSystem":
         _salvage_system(world, raw)
     if not (kind == "ExternalSystem" and world.system) and (unreadable := Unreadable.of(raw, cause)):
         world.untold[kind, name] = unreadable
+
+
+def no_longer_aside(world: World, kind: str, name: str) -> None:
+    world.unreadable.pop((kind, name), None)
+    world.untold.pop((kind, name), None)
+    if kind == "Approval":
+        world.shared.unreadable_approvals.pop(name, None)
 
 
 def _salvage_system(world: World, raw: Json) -> None:
@@ -166,6 +175,7 @@ def _put_desire(world: World, raw: Json) -> None:
 def _remove_desire(world: World, name: str) -> None:
     topic = Topic("DesiredState", name)
     world.unread.pop(name, None)
+    world.validating.pop(name, None)
     if desire := world.desires.pop(name, None):
         withdraw_claims(world, desire)
     world.invalidate(topic)

@@ -94,7 +94,8 @@ def _covers(change: Change, aspects: set[str]) -> bool:
 
 
 def _says_done(expire: Run, place: Key) -> bool:
-    return expire.says_done(place) and place not in expire.unconverged
+    disproved = place in expire.unconverged and expire.record is not None and expire.record.outcome_read is not None
+    return expire.says_done(place) and not disproved
 
 
 def _shown_again(term: Undoing, key: Key, place: Key, aspects: set[str], expire: Run) -> bool:

@@ -13,7 +13,7 @@ from affidavit.api.proposal import FrozenPolicy
 from affidavit.api.system import SystemSpec
 from affidavit.api.times import format_duration, parse_duration
 from affidavit.contract import values
-from affidavit.contract.defects import cause_of
+from affidavit.contract.defects import as_problem
 from affidavit.contract.identity import Key, id_of, type_of
 from affidavit.contract.intent import Claim, Intent
 from affidavit.contract.rules import Rule
@@ -32,7 +32,9 @@ def problems(spec: PolicySpec, system: SystemSpec | None, types: Types | None) -
     """All that is wrong with a policy, as far as can be told from what is given."""
     found = []
     if _glob_length(spec) > MAX_GLOBS:
-        found.append(Invalid(("spec", "match"), f"its patterns with wildcards may have {MAX_GLOBS:,} characters in all"))
+        found.append(
+            Invalid(("spec", "match"), f"its patterns with wildcards are above {MAX_GLOBS:,} characters")
+        )
     for index, validation in enumerate(spec.validations):
         try:
             Rule(validation.expression)
@@ -110,7 +112,7 @@ class Policy:
             self.problems = problems(spec, system, types)
             self._compile(types)
         except Exception as error:
-            self.problems = [Invalid(("spec",), f"cannot be read: {cause_of(error)}")]
+            self.problems = [as_problem(error).under("spec")]
 
     def _compile(self, types: Types) -> None:
         spec = self.spec

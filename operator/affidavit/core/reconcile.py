@@ -5,7 +5,20 @@ import math
 from dataclasses import dataclass, field
 
 from affidavit.api import names
-from affidavit.core import aftermath, approvals, discharging, executing, expiry, retention, starting, subjects, systems
+from affidavit.api.base import Object
+from affidavit.contract.work import STEPS_PER_SECOND
+from affidavit.core import (
+    aftermath,
+    approvals,
+    discharging,
+    executing,
+    expiry,
+    faults,
+    retention,
+    starting,
+    subjects,
+    systems,
+)
 from affidavit.core.agenda import Clock, Topic
 from affidavit.core.effects import Fetch, Look, Step, finalizer
 from affidavit.core.holds import Traffic
@@ -23,6 +36,8 @@ _ROUTINE_STEPS_IN_FLIGHT = 6
 _ROUTINE_TOPICS = 128
 _ROUTINE_RESOURCES = 2000
 _PUT_OFF_FOR = 2.0
+_VALIDATION_STEPS = STEPS_PER_SECOND // 20
+_AFTER_A_DEFECT = 30.0
 
 _GUARDS_EVERY = 20.0
 _MISSING_GUARDS_EVERY = 3.0
@@ -49,7 +64,7 @@ class _Pass:
         self.clock = Clock(now)
         self.plan = Plan()
         self.visited: set[Topic] = set()
-        refresh(world, self.clock)
+        refresh(world, self.clock, _VALIDATION_STEPS)
         self.traffic = Traffic(world)
 
     def run(self) -> Plan:
@@ -121,6 +136,11 @@ class _Pass:
             effort += size
             self._visit(topic)
         self._add(retention.retire(world, self.clock), self.clock)
+        for key, unreadable in list(itertools.islice(world.untold.items(), _ROUTINE_STEPS)):
+            if steps := unreadable.tell(self.clock.now):
+                self._add(steps, self.clock)
+            else:
+                del world.untold[key]
 
     def _size(self, topic: Topic) -> int:
         desire = self.world.desires.get(topic.name) if topic.kind == "DesiredState" else None
@@ -144,8 +164,8 @@ class _Pass:
             )
         except Exception as error:
             self.plan.errors.append((f"{topic.kind}/{topic.name}", error))
-            clock.reached(clock.now + 30)
-            steps = []
+            clock.reached(clock.now + _AFTER_A_DEFECT)
+            steps = faults.failed_on(_object_of(world, topic), error, clock.now)
         if not self._add(steps, clock):
             world.urgent.pop(topic, None)
             world.dirty.pop(topic, None)
@@ -177,6 +197,7 @@ class _Pass:
             world.queue[name] = run
         else:
             world.queue.pop(name, None)
+        steps = steps or faults.of_proposal(run.proposal, world.salvaged.get(name), clock.now)
         return steps + aftermath.sweep(world, name, clock) + approvals.report(world, run, clock)
 
     def _ready(self, steps: list[Step], clock: Clock) -> list[Step]:
@@ -199,3 +220,11 @@ class _Pass:
         if len(world.looked) + len(world.failures) > 1024 and not world.has_looked("forget", _FORGET_AFTER, self.clock):
             world.looked = {key: at for key, at in world.looked.items() if at > past} | {"forget": self.clock.now}
             world.failures = {key: each for key, each in world.failures.items() if each.retry_at > past}
+
+
+def _object_of(world: World, topic: Topic) -> Object | None:
+    if topic.kind == "Proposal":
+        return world.runs[topic.name].proposal if topic.name in world.runs else None
+    if topic.kind == "DesiredState":
+        return world.desires[topic.name].obj if topic.name in world.desires else None
+    return world.policies.get(topic.name)

@@ -1,22 +1,32 @@
 """Brings a World's indexes up to its objects and the time. Every judgement assumes that this has been done."""
 
+import math
+
 from affidavit.api.times import parse_time
+from affidavit.contract.defects import as_problem
 from affidavit.contract.types import Invalid
-from affidavit.core import intake, pruning, terms
+from affidavit.core import intake, pruning, terms, validating
 from affidavit.core.agenda import Clock, Topic
 from affidavit.core.desires import Desire
 from affidavit.core.evidence import View
 from affidavit.core.policies import Boundaries, Policy
 from affidavit.core.world import World
 
+_READ_AGAIN_AFTER = 30.0
 
-def refresh(world: World, clock: Clock) -> None:
+
+def refresh(world: World, clock: Clock, steps: float = math.inf) -> None:
+    """It spends about `steps` on validations, and leaves the rest of them for the next call."""
     if world.system_changed:
         _read_system(world)
     if world.policies_changed:
         _read_policies(world)
+    for desire in world.shielding.values():
+        if desire.intent.met_defect and clock.reached(desire.read_at + _READ_AGAIN_AFTER):
+            world.unread[desire.name] = desire
     while world.unread:
-        _read_desire(world, world.unread.pop(next(iter(world.unread))))
+        _read_desire(world, world.unread.pop(next(iter(world.unread))), clock)
+    validating.go_on(world, clock, steps)
     if world.evidence_changed:
         _read_evidence(world, clock.now)
     _look_out(world, clock)
@@ -32,9 +42,11 @@ def _read_system(world: World) -> None:
     world.system_changed, world.policies_changed = False, True
     world.problem = None
     try:
+        if cause := world.unreadable.get(("ExternalSystem", world.name)):
+            raise Invalid((), f"cannot be read: {cause}")
         world.types = world.settings.types_of(world.system.spec) if world.system else {}
-    except Invalid as problem:
-        world.types, world.problem = {}, problem
+    except Exception as error:
+        world.types, world.problem = {}, as_problem(error)
     world.unread.update(world.desires)
 
 
@@ -44,14 +56,16 @@ def _read_policies(world: World) -> None:
     world.boundaries = Boundaries(Policy(name, each.spec, system, world.types) for name, each in world.policies.items())
     for desire in world.desires.values():
         if desire.name not in world.unread:
-            desire.violations = world.boundaries.failed_validations(desire.intent, desire.requester or "")
+            validating.begin(world, desire)
     world.invalidate_all()
 
 
-def _read_desire(world: World, desire: Desire) -> None:
+def _read_desire(world: World, desire: Desire, clock: Clock) -> None:
     intake.withdraw_claims(world, desire)
-    desire.read(world.types)
-    desire.violations = world.boundaries.failed_validations(desire.intent, desire.requester or "")
+    desire.read(world.types, clock.now)
+    if desire.intent.met_defect:
+        clock.reached(clock.now + _READ_AGAIN_AFTER)
+    validating.begin(world, desire)
     desire.first_grant = terms.first_grant(world, desire)
     alone = (desire,)
     for key in desire.intent.claims:

@@ -109,8 +109,9 @@ def _obstacle(world: World, run: Run, approved: Fact, clock: Clock) -> Why | Non
         return approved.why
     if (policy := world.boundaries.policies.get(run.slot.policy)) and policy.spec.suspend:
         return Why("Suspended", f"policy {run.slot.policy} is suspended")
-    if run.spec.mode == "Approve" and (name := next((n for kind, n in world.unreadable if kind == "Approval"), None)):
-        return Why("Unreadable", f"Approval {name} cannot be read, and may be a denial")
+    for name, proposal in world.shared.unreadable_approvals.items():
+        if proposal in (run.name, ""):
+            return Why("Unreadable", f"Approval {name} cannot be read, and may be a denial")
     return shortages.expire_comes_first(world.shared.shortages, clock) if run.spec.runner else None
 
 

@@ -1,14 +1,11 @@
-"""The objects of one namespace, from watches, lists and replies that may arrive in any order."""
+"""The objects of one namespace. Lists and replies may arrive in any order, but a kind's events in their watch's."""
 
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from pydantic import ValidationError
-
 from affidavit.api import names
 from affidavit.api.approval import Approval
 from affidavit.api.base import Json
-from affidavit.contract.types import Invalid
 from affidavit.core import intake
 from affidavit.core.agenda import Topic
 from affidavit.core.settings import Settings
@@ -49,6 +46,8 @@ class Store:
         self.on_gone: Callable[[World, str, str], None] | None = None
         """Told an object's kind and name just before it is forgotten, whether a watch, a list or a reply showed it."""
         self._deleted: dict[str, None] = {}
+        self._listed: dict[str, int] = {}
+        """By kind, the version of the last complete list."""
 
     def world(self, system: str) -> World:
         if system not in self.worlds:
@@ -56,7 +55,7 @@ class Store:
         return self.worlds[system]
 
     def event(self, raw: Json, *, deleted: bool = False) -> None:
-        """Takes what a watch reports."""
+        """Takes a watch's next event. All before it must have been taken, since its version then counts as seen."""
         meta = raw["metadata"]
         if deleted:
             self.gone(raw["kind"], meta["name"], meta["uid"])
@@ -70,6 +69,7 @@ class Store:
             if name not in present and known.version <= int(version) and system in (None, known.system):
                 self.gone(kind, name, known.uid)
         if system is None:
+            self._listed[kind] = int(version)
             self.advance(kind, version)
 
     def advance(self, kind: str, version: str) -> None:
@@ -84,14 +84,10 @@ class Store:
             self.gone(kind, name, uid)
             return
         old = self.known[kind].get(name)
-        if uid in self._deleted or (old and old.version >= version):
+        # A late reply can show what a later list lacked. No event would follow to say that it is gone.
+        if uid in self._deleted or version <= (old.version if old else self._listed.get(kind, -1)):
             return
-        new = Known(
-            uid,
-            version,
-            _system_of(raw),
-            raw["spec"]["proposalRef"]["name"] if kind == "Approval" else intake.group_of(raw),
-        )
+        new = Known(uid, version, *_place_of(raw))
         if old and old.uid != uid:
             self.gone(kind, name, old.uid)
         elif old and old._replace(version=version) != new:
@@ -103,13 +99,9 @@ class Store:
                 self.shared.approvals.setdefault(new.group, {})[name] = Approval.model_validate(raw)
             else:
                 intake.put(world, raw)
-            world.unreadable.pop((kind, name), None)
-        except ValueError as error:
-            if kind != "Proposal":  # its terms stand as last read
-                intake.remove(world, kind, name, new.group)
-            world.unreadable[kind, name] = str(
-                Invalid.all_of(error)[0] if isinstance(error, ValidationError) else error
-            )
+            intake.no_longer_aside(world, kind, name)
+        except Exception as error:
+            intake.set_aside(world, raw, new.group, error)
 
     def put_all(self, objects: Iterable[Json]) -> None:
         for raw in objects:
@@ -128,11 +120,11 @@ class Store:
     def _remove(self, kind: str, name: str, known: Known) -> None:
         del self.known[kind][name]
         world = self._wake(kind, known)
-        world.unreadable.pop((kind, name), None)
         if kind == "Approval":
             intake.discard(self.shared.approvals, known.group, name)
         else:
             intake.remove(world, kind, name, known.group)
+        intake.no_longer_aside(world, kind, name)
 
     def _wake(self, kind: str, known: Known) -> World:
         system = known.system
@@ -143,6 +135,15 @@ class Store:
             world.urgent[Topic("Proposal", known.group)] = None
         self.woken[system] = None
         return world
+
+
+def _place_of(raw: Json) -> tuple[str, str]:
+    """An object's system and group. One that a changed CRD let through without them must not end a whole list."""
+    try:
+        group = raw["spec"]["proposalRef"]["name"] if raw["kind"] == "Approval" else intake.group_of(raw)
+        return _system_of(raw), str(group)
+    except (LookupError, TypeError, AttributeError):
+        return NO_SYSTEM, ""
 
 
 def _system_of(raw: Json) -> str:

@@ -47,6 +47,8 @@ def _last_failure(world: World, run: Run) -> str | None:
 
 
 def advance(world: World, subject: Topic, clock: Clock) -> list[Step]:
+    if subject.kind == "DesiredState" and (subject.name in world.validating or subject in world.unreadable):
+        return []
     judgement = judge(world, subject, clock)
     occupants = {slot: occupant(world, subject, slot, draft) for slot, draft in judgement.drafts.items()}
     proposals = [
@@ -85,7 +87,7 @@ def _desired_status(
     others = [world.runs[name] for name in sorted(judgement.changing)]
     runs = list(dict.fromkeys((*(run for run in own if not run.ended), *occupants, *ending, *others)))
     last_end = max((expiry.debts_of(world, run, clock).last_end for run in own if run.owes), default=0.0)
-    judged = world.system is not None and not desire.intent.problems
+    judged = world.system is not None and not desire.problems
     # A run without an outcome may yet turn out to have changed nothing.
     starts = (terms.noted_grant(desire), *(terms.began_granting(run) for run in own if run.outcome))
     granted_at = min(filter(None, starts), default=None)

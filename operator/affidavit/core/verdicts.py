@@ -70,7 +70,7 @@ def _states(
 
     if unusable := system_problem(world):
         yield stalled(unusable)
-    if problems := desire.intent.problems:
+    if problems := desire.problems:
         more = f" (and {counted(len(problems) - 1, 'more problem')})" if len(problems) > 1 else ""
         yield stalled(Why("Invalid", f"{problems[0]}{more}"))
     own = terms.own_runs(world, desire)
@@ -80,9 +80,10 @@ def _states(
     if refused := [row for row in judgement.rows if row.reason in ("Conflict", "PolicyViolation")]:
         yield stalled(_first(refused))
     yield from (stalled(why) for why in blocked if why.reason in _STALLING)
-    for phase in ("Held", "Denied"):
-        yield from (stalled(_about(run, phase)) for run in runs if run.status.phase == phase)
-    yield from (working(_about(run, "Progressing")) for run in runs if run.started_at is not None)
+    started = [run for run in runs if run.started_at is not None and not run.spec.last_resort]
+    yield from (stalled(_about(run, "Held")) for run in started if run.status.phase == "Held")
+    yield from (stalled(_about(run, "Denied")) for run in runs if run.status.phase == "Denied")
+    yield from (working(_about(run, "Progressing")) for run in started)
     if expired:
         yield working(Why("Expiring", _first(expired).message))
     waiting = {run: _waits_for(run) for run in runs if run.slot in judgement.drafts}

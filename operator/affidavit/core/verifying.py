@@ -5,6 +5,7 @@ from typing import Literal
 
 from affidavit.api.proposal import Execution, Phase
 from affidavit.api.record import Record, pack_uids
+from affidavit.api.system import MAX_HOLDS
 from affidavit.api.times import format_time, parse_duration, parse_time
 from affidavit.contract.identity import show
 from affidavit.contract.wording import counted
@@ -30,7 +31,7 @@ def next_moment(world: World, clock: Clock) -> float:
 
 
 def advance(world: World, run: Run, execution: Execution, record: Record, clock: Clock) -> list[Step]:
-    if _terms_written_off(world, run):
+    if run.spec.last_resort and (_terms_written_off(world, run) or _hold_is_needed(world, run, execution)):
         return run.note(outcome="Unconverged", final_at=format_time(clock.now), unconverged=run.packed(run.changes))
     view = history.view_of(world, run, clock)
     # A source that cannot echo the read request is believed only once the clocks cannot be to blame.
@@ -58,9 +59,14 @@ def advance(world: World, run: Run, execution: Execution, record: Record, clock:
 
 def _terms_written_off(world: World, run: Run) -> bool:
     """No read may ever come for a last resort, and its hold would keep the ExternalSystem from being deleted."""
-    granting = [world.runs.get(name) for name in run.spec.ends] if run.spec.last_resort else []
+    granting = [world.runs.get(name) for name in run.spec.ends]
     written_off = any(each and each.record and each.record.written_off_by for each in granting)
     return written_off and not any(each and each.owes for each in granting)
+
+
+def _hold_is_needed(world: World, run: Run, execution: Execution) -> bool:
+    """In a long outage of the source, last resorts would use up all holds. One with no request open gives way."""
+    return len(world.holds) > MAX_HOLDS // 2 and run.status.phase == "Held" and execution.answered
 
 
 def _settle_after(world: World, name: str) -> float:
@@ -153,7 +159,7 @@ def conclude(run: Run, record: Record, clock: Clock) -> list[Step]:
     elif record.outcome_read is None:
         why = Why("Restored", "it was restored, or lost its ExternalSystem, before it was final")
         if run.spec.last_resort and run.status.execution:
-            why = Why("Unread", "no read confirmed it before its terms were written off or its system was lost")
+            why = Why("Unread", "no read confirmed it while it could be kept open")
         facts = [fact("Converged", None, why)]
     elif record.outcome == "Verified":
         why = Why(

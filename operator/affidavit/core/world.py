@@ -14,6 +14,7 @@ from affidavit.api.policy import ChangePolicy
 from affidavit.api.system import ExternalSystem, Hold
 from affidavit.contract.identity import Key
 from affidavit.contract.types import Invalid, Types
+from affidavit.contract.work import Work
 from affidavit.core.agenda import Clock, Timers, Topic
 from affidavit.core.desires import Desire
 from affidavit.core.evidence import View
@@ -36,6 +37,8 @@ class Shared:
     settings: Settings
     approvals: dict[str, dict[str, Approval]] = field(default_factory=dict)
     """By the name of their Proposal."""
+    unreadable_approvals: dict[str, str] = field(default_factory=dict)
+    """By name: the Proposal that each may deny."""
     missing_guards: tuple[str, ...] | None = None
     """None until the canaries have been tried."""
     terminating: bool = False
@@ -75,8 +78,6 @@ class World:
         """By kind and name: the cause."""
         self.untold: dict[tuple[str, str], Unreadable] = {}
         """Those among them whose status does not say so yet."""
-        self.undecided: dict[str, str] = {}
-        """By the name of an unreadable Approval, which may be a denial: its Proposal."""
         self.salvaged: dict[str, str] = {}
         """By the name of a Proposal: what could not be read of it."""
 
@@ -110,6 +111,8 @@ class World:
 
         self.system_changed = self.policies_changed = self.evidence_changed = True
         self.unread: dict[str, Desire] = {}
+        self.validating: dict[str, Work[dict[Key, str]]] = {}
+        """By DesiredState: its validations, while they take several passes."""
         self.outlook: object = None
         self.urgent: dict[Topic, None] = {}
         self.dirty: dict[Topic, None] = {}

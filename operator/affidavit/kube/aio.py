@@ -1,6 +1,5 @@
 """The operator's API client: plain dicts over aiohttp, which kopf's watches share."""
 
-import asyncio
 import json
 from collections.abc import Mapping
 
@@ -13,7 +12,7 @@ from affidavit.kube.errors import ApiError
 
 MERGE_PATCH = "application/merge-patch+json"
 
-_TIMEOUT = aiohttp.ClientTimeout(total=15)
+_TIMEOUT = 15.0
 _PAGE = 500
 
 
@@ -28,7 +27,8 @@ def session(access: Access, *middlewares: aiohttp.ClientMiddlewareType) -> aioht
         return await send(request)
 
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(ssl=access.tls, limit=0, keepalive_timeout=60),
+        # When a request times out on a dead connection, the idle ones that died with it have been dropped.
+        connector=aiohttp.TCPConnector(ssl=access.tls, limit=0, keepalive_timeout=_TIMEOUT),
         headers={"User-Agent": "affidavit"},
         proxy=access.proxy,
         middlewares=(*middlewares, log_in),
@@ -41,7 +41,6 @@ class AsyncClient:
     def __init__(self, access: Access) -> None:
         self._server = access.server.rstrip("/")
         self._session = session(access)
-        self._slots = asyncio.Semaphore(32)
 
     async def close(self) -> None:
         await self._session.close()
@@ -54,29 +53,26 @@ class AsyncClient:
         *,
         params: Mapping[str, str] | None = None,
         content_type: str = "application/json",
-        within: float | None = None,
+        within: float = _TIMEOUT,
     ) -> Json:
         """Raises ApiError."""
         data = orjson.dumps(body) if isinstance(body, dict) else body
         try:
-            async with (
-                self._slots,
-                self._session.request(
-                    method,
-                    self._server + path,
-                    data=data,
-                    params=params,
-                    headers={"Content-Type": content_type} if data else None,
-                    timeout=aiohttp.ClientTimeout(total=within) if within else _TIMEOUT,
-                    allow_redirects=False,
-                ) as response,
-            ):
+            async with self._session.request(
+                method,
+                self._server + path,
+                data=data,
+                params=params,
+                headers={"Content-Type": content_type} if data else None,
+                timeout=aiohttp.ClientTimeout(total=within),
+                allow_redirects=False,
+            ) as response:
                 content = await response.read()
             if response.status >= 300:
                 raise ApiError.from_reply(response.status, response.reason or "", content)
             reply = decode(content)
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise ApiError(0, "NoAnswer", f"the API server did not answer: {error or type(error).__name__}") from None
+            raise ApiError(0, "NoAnswer", f"the API server did not answer: {cause_of(error)}") from None
         return reply
 
     async def list(self, path: str, **selectors: str) -> Json:
@@ -101,7 +97,14 @@ def decode(content: bytes) -> Json:
 
 
 def items_of(page: Json) -> list[Json]:
+    """Raises ApiError for what is not a list, such as a proxy's own reply. It must not read as an empty one."""
+    if not (str(page.get("kind")).endswith("List") and page.get("metadata", {}).get("resourceVersion")):
+        raise ApiError(0, "NoAnswer", "the API server's reply is not a list")
     items: list[Json] = page.get("items") or []
     for item in items:
         item.setdefault("kind", page["kind"].removesuffix("List"))
     return items
+
+
+def cause_of(error: Exception) -> str:
+    return str(error) or type(error).__name__

@@ -121,7 +121,9 @@ class Client:
         params: Json = {"labelSelector": labels, "fieldSelector": fields, "limit": limit}
         while True:
             page = self.request("GET", path, params=params, accept=_METADATA_ONLY if metadata_only else _JSON)
-            page["items"] = page.get("items") or []
+            if "items" not in page:  # a proxy's own reply must not read as an empty list
+                raise ApiError(0, "NoAnswer", f"the answer from {self.server} is not a list")
+            page["items"] = page["items"] or []
             yield page
             params["continue"] = page.get("metadata", {}).get("continue")
             if not params["continue"]:

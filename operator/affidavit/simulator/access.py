@@ -112,6 +112,7 @@ def _inherited(history: History, entry: Entry, name: str) -> Iterator[object]:
     for case in history.started_on(entry.asked):
         change = case.changes[entry.asked]
         earlier = case.committed < history.cases[entry.actor].committed and entry.at < case.end(entry.asked)
-        if earlier and change.operation == "Update" and change.undo and entry.change.undo:
-            if change.undo.restore.get(name) == entry.change.undo.restore.get(name):
-                yield change.before.get(name)
+        theirs, ours = change.undo, entry.change.undo
+        same_original = theirs and ours and theirs.restore.get(name) == ours.restore.get(name)
+        if earlier and change.operation == "Update" and same_original:
+            yield change.before.get(name)

@@ -41,8 +41,8 @@ def types_with(
 ) -> Callable[[SystemSpec], Types]:
     """For the setting `types_of`. The traits are those of ResourceType.
 
-    Where the system declares accounts, a grant requires the one of its name. The work on a resource raises Defect for as
-    long as its name is in `failing`.
+    Where the system declares accounts, a grant requires the one of its name. The work on a resource raises Defect for
+    as long as its name is in `failing`.
     """
 
     def types_of(spec: SystemSpec) -> Types:

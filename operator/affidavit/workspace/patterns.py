@@ -13,6 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from affidavit.api.desired import MAX_RESOURCES
 from affidavit.contract.values import brief
 from affidavit.workspace.assets import column_key
+from affidavit.workspace.budget import PastBudget, budget
 from affidavit.workspace.files import MIB, Unusable
 
 Cells = Mapping[str, str]
@@ -160,24 +161,37 @@ class Template:
         del environment.filters["random"], environment.globals["lipsum"]  # the same inputs give the same bytes
         environment.filters["members"] = split
         try:
-            parsed = environment.parse(text)
-            used = {name: column_key(name) for name in sorted(jinja2.meta.find_undeclared_variables(parsed))}
-            self._template = environment.from_string(parsed)
+            with budget():  # constants are worked out here
+                parsed = environment.parse(text)
+                used = {name: column_key(name) for name in sorted(jinja2.meta.find_undeclared_variables(parsed))}
+                self._template = environment.from_string(parsed)
         except jinja2.TemplateSyntaxError as error:
             raise Unusable(file, error.lineno, f"not a valid template: {error.message}") from None
+        except (PastBudget, RecursionError, ValueError) as error:
+            raise Unusable(file, 0, f"the template cannot be compiled: {error}") from None
         self._file = file
+        self._past_budget: str | None = None
         self._fixed = {name: variables[key] for name, key in used.items() if key in variables}
         self._names = {name: key for name, key in used.items() if key not in variables}
         self.columns = tuple(dict.fromkeys(self._names.values()))
 
     def render(self, cells: Cells) -> str:
         context = self._fixed | {name: _cell(cells, key) for name, key in self._names.items()}
-        pieces, size = [], 0
+        if self._past_budget:  # or each of thousands of rows would use the budget up
+            raise ValueError(self._past_budget)
         try:
-            for piece in self._template.generate(context):
-                pieces.append(piece)
-                if (size := size + len(piece.encode())) > MIB:
-                    raise OverflowError("the result is larger than 1 MiB")
+            with budget():
+                return _joined(self._template.generate(context))
         except Exception as error:  # a template can raise whatever an operator or a filter can
-            raise ValueError(f"{self._file} cannot be rendered: {error}") from None
-        return "".join(pieces)
+            message = f"{self._file} cannot be rendered: {error}"
+            self._past_budget = message if isinstance(error, PastBudget) else None
+            raise ValueError(message) from None
+
+
+def _joined(pieces: Iterable[str]) -> str:
+    kept, size = [], 0
+    for piece in pieces:
+        kept.append(piece)
+        if (size := size + len(piece.encode())) > MIB:
+            raise OverflowError("the result is larger than 1 MiB")
+    return "".join(kept)

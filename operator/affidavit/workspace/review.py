@@ -156,7 +156,12 @@ class _System:
         # Outside the entries, it finds what the schema's rules have found already.
         in_entries = [each for each in intent.problems if each.path[1] == "resources"]
         self._report(state, (each for each in in_entries if spec.resources[int(each.path[2])].type != _UNREAD))
-        failed = boundaries.failed_validations(intent, state.object.metadata.annotations.get(names.REQUESTED_BY, ""))
+        requester = state.object.metadata.annotations.get(names.REQUESTED_BY, "")
+        try:
+            failed = boundaries.failed_validations(intent, requester)
+        except Invalid as refusal:
+            self._report(state, [refusal])
+            return
         verdicts: dict[tuple[int, str, bool], list[Key]] = {}
         for key, index in _entries(state.object, intent, types).items():
             claimed = _Claimed(state, intent, intent.claims[key])

@@ -10,6 +10,7 @@ from affidavit.contract.types import Path
 
 Values = Mapping[str, Any]
 
+_MAX_TEXT = 16 << 20
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([A-Za-z][\w.-]*)\}")
 
 
@@ -70,10 +71,15 @@ def _value(name: str, known: Values) -> Any:
 
 
 def _fill(template: str, known: Values, *, escape: bool) -> str:
+    size = 0
+
     def replacement(found: re.Match[str]) -> str:
+        nonlocal size
         if not found[1]:
             return found[0][0]
         value = text(_value(found[1], known))
+        if (size := size + len(value)) > _MAX_TEXT:
+            raise ValueError(f"with its placeholders filled, a text of the request is above {_MAX_TEXT >> 20} MiB")
         return quote(value, safe="") if escape else value
 
     return _PLACEHOLDER.sub(replacement, template)
