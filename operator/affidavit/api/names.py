@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from functools import lru_cache
 
 GROUP = "affidavit.dev"
 VERSION = "v1alpha1"
@@ -34,6 +35,7 @@ FINALIZER = f"{GROUP}/open-work"
 RUNNER_GATE = f"{GROUP}/runner"  # both the scheduling gate and the finalizer of a runner's pod
 
 
+@lru_cache(4096)
 def child_name(stem: str, *distinct: str, limit: int = 63) -> str:
     """A DNS label that begins like `stem`. The hash keeps children apart where the cut stems are equal."""
     digest = hashlib.sha256("\0".join((stem, *distinct)).encode()).hexdigest()[:10]

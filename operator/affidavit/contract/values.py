@@ -92,6 +92,8 @@ def undone(value: Any, after: Any, before: Any) -> Any:
 
 def stored(value: Any) -> Any:
     """The value as it comes back from the API server, which drops nulls in maps and knows one kind of number."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, dict):
         return {name: stored(part) for name, part in value.items() if part is not None}
     if isinstance(value, list | tuple):

@@ -53,7 +53,7 @@ def authorise(world: World, subject: Topic, wants: list[Want], clock: Clock) -> 
         mode = "Approve" if want.escalation else _mode(want)
         if mode == "Auto" and not clock.reached(past.retry_at):
             want.blocked = Why("Backoff", "the last attempt failed, and the next one waits")
-        elif mode == "Auto" and restoring.may_lack_records(world, want, clock):
+        elif restoring.may_lack_records(world, want, clock):
             want.blocked = restoring.WAITING
         else:
             action = "Extend" if extending else "Prune" if want.verb == "prune" else "Apply"

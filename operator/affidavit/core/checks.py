@@ -50,6 +50,8 @@ def advance(
     if runner is None or system.metadata.deletion_timestamp or world.shared.terminating:
         kept = last if longest and system.spec.runner else None
         return kept, [step for job in jobs.values() for step in delete("Job", job.meta)]
+    if not jobs and (last is None or not last.failure) and next(_granting(world), None) is None:
+        return last, []
     digest = values.digest(runner.dump())
     # The name changes once a result is in the status, so a rival operator makes no second Job, and the old one goes.
     name = names.child_name(

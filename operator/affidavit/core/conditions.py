@@ -44,21 +44,28 @@ def write_status(
     conditions = {each.type: each for each in old.conditions} if keep_others else {}
     for kind, status, why in facts:
         before = old.condition(kind)
-        conditions[kind] = Condition(
-            type=kind,
-            status=status,
-            reason=why.reason,
-            message=clip(why.message),
-            last_transition_time=before.last_transition_time
-            if before and before.status == status
-            else format_time(int(now)),
-            observed_generation=generation,
-        )
-    new = old.model_copy(update=fields | {"conditions": list(conditions.values()), "observed_generation": generation})
-    if new == old:
+        conditions[kind] = _condition(before, kind, status, why, generation, now)
+    fields |= {"conditions": list(conditions.values()), "observed_generation": generation}
+    if all(getattr(old, name) == value for name, value in fields.items()):
         return []
-    body = {"status": _replacing(old.dump(), new.dump())}
+    body = {"status": _replacing(old.dump(), old.model_copy(update=fields).dump())}
     return [step(patch(type(owner).__name__, owner.metadata, body, status=True))]
+
+
+def _condition(before: Condition | None, kind: str, status: Truth, why: Why, generation: int, now: float) -> Condition:
+    """The one before, if nothing changed: most passes find that."""
+    message = clip(why.message)
+    same = before if before and before.status == status else None
+    if same and (same.reason, same.message, same.observed_generation) == (why.reason, message, generation):
+        return same
+    return Condition(
+        type=kind,
+        status=status,
+        reason=why.reason,
+        message=message,
+        last_transition_time=same.last_transition_time if same else format_time(int(now)),
+        observed_generation=generation,
+    )
 
 
 def _replacing(old: Any, new: Any) -> Any:

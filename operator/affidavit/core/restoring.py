@@ -1,5 +1,6 @@
 """While a backup is being restored, objects come back in any order, and what is missing may be on its way."""
 
+from affidavit.contract.identity import type_of
 from affidavit.core.agenda import Clock
 from affidavit.core.conditions import Why
 from affidavit.core.judgement import Want
@@ -13,8 +14,9 @@ _QUIET_FOR = 10.0
 
 
 def may_lack_records(world: World, want: Want, clock: Clock) -> bool:
-    """A prune may lack the DesiredState that claims the resource, and a duration the Proposal that used it up."""
-    if world.system is None or not (want.verb == "prune" or want.change.duration):
+    """A prune may lack the DesiredState that claims it; a duration or a create, the Proposal that has made it."""
+    once_only = want.change.duration or not world.types[type_of(want.key)].idempotent
+    if world.system is None or not (want.verb == "prune" or once_only):
         return False
     meta = world.system.metadata
     if not (world.settings.restoring or _VELERO_LABEL in meta.labels) or clock.reached(meta.created + RESTORE_GRACE):

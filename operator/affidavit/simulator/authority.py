@@ -26,7 +26,8 @@ def objections(history: History, case: Case) -> Iterator[str]:
     if not any(raw and _frozen_from(raw, case) for raw in during(history.systems, since, case.committed)):
         yield "its ExternalSystem had been replaced, or given another runner"
     scripts = case.spec.get("runner", {}).get("scriptDigest")
-    if scripts and scripts not in map(script_digest, during(history.scripts, since, case.committed)):
+    # An Expire runs the scripts that it froze, so that no failed look at them can keep a term from ending.
+    if scripts and case.action != "Expire" and scripts not in map(script_digest, _scripts(history, case, since)):
         yield "its scripts had been changed"
     # A start may be dated after one by a faster clock. Any later, and its term would last too long.
     if case.started > case.committed + history.skew + 0.01:
@@ -41,6 +42,10 @@ def objections(history: History, case: Case) -> Iterator[str]:
         yield "the guards were missing"
     for key in case.changes:
         yield from _against_change(history, case, key, since)
+
+
+def _scripts(history: History, case: Case, since: float) -> list[Json]:
+    return during(history.scripts, since, case.committed)
 
 
 def _checked_since(case: Case) -> float:
@@ -132,6 +137,8 @@ def _against_pruning(history: History, case: Case, key: Key, governing: list[Rul
 
 def unfounded(history: History, case: Case) -> Iterator[str]:
     """The changes whose premise was not true at any moment that their evidence could show."""
+    if case.spec.get("lastResort"):
+        return
     latest = max(parse_time(each["readAt"]) for each in case.spec["evidence"]) + history.doubt
     for key, change in case.changes.items():
         states = history.states(key, history.evidence_since(case), min(case.created, latest))

@@ -63,8 +63,12 @@ class Cooperation:
         return lost and ended and names.RELEASED_BY not in raw["metadata"].get("annotations", {})
 
     def _mend_the_writer(self) -> None:
-        for raw in self.sim.all("ExternalSystem") if self.outside.locked_out else ():
-            if any(LOCKED_OUT in each["message"] for each in raw.get("status", {}).get("conditions", ())):
+        """A failed Expire is nobody's request, so only the system's status gets anyone to look."""
+        asked_for = (raw for raw in self.sim.all("Proposal") if raw["spec"]["action"] != "Expire")
+        for raw in (*self.sim.all("ExternalSystem"), *asked_for) if self.outside.locked_out else ():
+            status = raw.get("status", {})
+            said = (status.get("writerFailure", ""), *(each["message"] for each in status.get("conditions", ())))
+            if any(LOCKED_OUT in each for each in said):
                 self.outside.locked_out = False
                 self.done.add("mend the writer")
 

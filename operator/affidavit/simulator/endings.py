@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from affidavit.contract.identity import Key, show
+from affidavit.contract.identity import Key, folded, show
 from affidavit.simulator import access, grants
 from affidavit.simulator.history import Case, History
 from affidavit.simulator.outside import Entry, Thing
@@ -84,7 +84,9 @@ def _may_take(history: History, grant: Case, key: Key, made: Entry, expire: Case
         return grant.name in expire.spec["ends"] and expire.created < grant.word.undone[key]
     found = any(runner.results.get(key) == "Found" for runner in history.runners(grant)) and _heard(history, grant)
     asked = next((each.at for each in history.entries(grant) if each.asked == key), 0.0)
-    return not (made.at < history.evidence_since(grant) or (found and made.at < asked))
+    # Only the runner can tell that an id means a resource whose own id looks nothing like it.
+    shown = made.at < history.evidence_since(grant) and folded(made.key) == folded(key)
+    return not (shown or (found and made.at < asked))
 
 
 def _heard(history: History, case: Case) -> bool:

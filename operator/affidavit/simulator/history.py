@@ -211,7 +211,7 @@ class History:
 
     def evidence_since(self, case: Case) -> float:
         """The earliest moment that the reads behind a Proposal may show."""
-        return min(parse_time(each["readAt"]) for each in case.spec["evidence"]) - self.doubt
+        return min((parse_time(each["readAt"]) for each in case.spec["evidence"]), default=case.created) - self.doubt
 
     def lineage_of(self, case: Case) -> str | None:
         return self.lineages.get(case.spec.get("desiredStateRef", {}).get("uid"))

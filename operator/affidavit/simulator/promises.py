@@ -114,7 +114,9 @@ def _overlaps(history: History, started: list[Case]) -> Iterator[str]:
     spans = {case: span for case in started if (span := _working(history, case))}
     for one, other in itertools.permutations(started, 2):
         shared = one.changes.keys() & other.changes.keys()
-        if shared and one in spans and one.committed <= other.committed < spans[one][1]:
+        # An undo may pass a held execution, so long as the term stays open until that one has ended.
+        passing = other.spec.get("lastResort") and one.word.phases.get("Held", math.inf) <= other.committed
+        if shared and one in spans and one.committed <= other.committed < spans[one][1] and not passing:
             yield f"{other.name} started while {one.name} could still change {show(min(shared))}"
 
 
@@ -125,7 +127,8 @@ def _repeats(history: History) -> Iterator[str]:
         # No read shows a resource under the id that the system has respelled.
         if entry.actor != OUTSIDER and entry.change.operation == "Create" and entry.asked == entry.key:
             for first in (history.cases[thing.maker] for thing in entry.before if thing.maker != OUTSIDER):
-                if entry.key in first.changes:
+                harmless = entry.after == entry.before and any(first.created < at for at in history.sim.lost_at)
+                if entry.key in first.changes and not harmless:
                     yield f"{history.cases[entry.actor].name} created {show(entry.key)} again, after {first.name}"
 
 

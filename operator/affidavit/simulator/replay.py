@@ -8,7 +8,7 @@ from affidavit.simulator.schedule import Schedule
 from affidavit.simulator.server import Write
 from affidavit.simulator.timeline import EPOCH
 
-_WORTH_SHOWING = ("action", "mode", "escalation", "changes", "ends")
+_WORTH_SHOWING = ("action", "mode", "escalation", "changes", "ends", "lastResort")
 
 
 def lines(schedule: Schedule) -> list[str]:

@@ -2,6 +2,8 @@
 
 import math
 
+from pydantic import ValidationError
+
 from affidavit.api import names
 from affidavit.api.base import Json
 from affidavit.api.system import SystemSpec
@@ -98,7 +100,7 @@ class Source:
         if spec != self._types[0]:
             try:
                 self._types = spec, self._settings.types_of(SystemSpec.model_validate(spec))
-            except Invalid:
+            except (Invalid, ValidationError):
                 self._types = spec, {}
         return self._types[1]
 

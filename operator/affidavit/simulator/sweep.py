@@ -35,6 +35,7 @@ def reached(schedule: Schedule) -> Iterator[str]:
                 yield f"started {case.action} {change.operation}{' for a time' * change.timed}"
                 yield from ["started a precaution"] * change.precaution
             effects = {bool(schedule.history.effect(case, key)) for key in case.changes}
+            yield from ["started a last resort"] * case.spec.get("lastResort", False)
             yield from ["made in part"] * (len(effects) > 1)
         for part, name in (("discharged", "discharged"), ("passedOn", "passed on"), ("heirUID", "restored")):
             if part in record:

@@ -128,7 +128,7 @@ def node_lost(sim):
     sim.delete("Pod", sim.all("Pod")[0]["metadata"]["name"], force=True)
 
 
-@scene("Expiring", "Overdue", "Stale", run="kubectl describe pods")
+@scene("Expiring", "Overdue", "Held", "Stale", run="kubectl describe pods")
 def expiry_without_evidence(sim):
     auto(sim, desired("audit", "orders", duration="2m"))
     sim.settle()

@@ -64,7 +64,8 @@ def test_a_large_desired_state_gives_way_to_an_expiry_but_not_for_ever(size, fir
     def served(now):
         """For whom a pass would create something. Nothing is carried out, so the expiry stays urgent."""
         effects = [each for step in reconcile(store.world(SYSTEM), now).steps for each in step.effects]
-        return {each.body["metadata"]["labels"][names.DESIRED_STATE] for each in effects if isinstance(each, Create)}
+        created = (each.body for each in effects if isinstance(each, Create) and each.kind != "Job")
+        return {body["metadata"]["labels"][names.DESIRED_STATE] for body in created}
 
     assert served(end) == first
     assert served(end + 3) == {"d", "other"}

@@ -137,13 +137,13 @@ def test_only_a_refusal_of_its_job_counts_against_the_writer(monkeypatch, status
 @pytest.mark.parametrize("withdrawn", [False, True])
 def test_a_check_that_hangs_gives_its_place_to_the_expiry(monkeypatch, hard, withdrawn):
     sim = play(policy())
+    monkeypatch.setattr(sim.kubelet, "_check_writer", lambda _: None)
     end = granted(sim, 45)
-    start = sim.kubelet._start
-    monkeypatch.setattr(sim.kubelet, "_start", lambda box: None if is_check(box.pod) else start(box))
     limit(sim, hard)
     until(sim, lambda: any(map(is_check, sim.all("Pod"))), 10)
     if withdrawn:
         end = sim.now
         sim.delete("DesiredState", "d")
     sim.advance(40)
-    assert removed_at(sim) < end + 3 and ready(sim) == FINE
+    retry = 10 if withdrawn and "pods" in hard else 0  # of the modelled Job controller, once a pod was refused
+    assert removed_at(sim) < end + 3 + retry and ready(sim) == FINE

@@ -22,7 +22,8 @@ def sim(monkeypatch):
 
 
 def test_metrics_follow_a_term_from_request_to_expiry(sim):
-    sim.apply(system(), policy(mode="Approve"), desired("audit", "orders", "users", duration="1h"))
+    unchecked = system(runner={"command": ["apply"], "checkInterval": "0s"})
+    sim.apply(unchecked, policy(mode="Approve"), desired("audit", "orders", "users", duration="1h"))
     sim.advance(100)
     assert sim.metric("findings", reason="Missing", system="shop") == 1
     assert sim.metric("finding_resources", reason="Missing") == 2
@@ -71,7 +72,7 @@ def test_a_term_is_overdue_although_its_desired_state_is_gone(sim):
 
     sim.controllers.delete_namespace()
     sim.advance(30)
-    assert sim.metric("abandoned_total", system="shop") == 1
+    assert sim.metric("abandoned_total", system="shop") == 2, "the grant, and its last resort that no read confirmed"
 
 
 def test_a_term_is_overdue_while_its_own_execution_is_held(sim):
