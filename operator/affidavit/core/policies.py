@@ -32,9 +32,7 @@ def problems(spec: PolicySpec, system: SystemSpec | None, types: Types | None) -
     """All that is wrong with a policy, as far as can be told from what is given."""
     found = []
     if _glob_length(spec) > MAX_GLOBS:
-        found.append(
-            Invalid(("spec", "match"), f"its patterns with wildcards are above {MAX_GLOBS:,} characters")
-        )
+        found.append(Invalid(("spec", "match"), f"its patterns with wildcards are above {MAX_GLOBS:,} characters"))
     for index, validation in enumerate(spec.validations):
         try:
             Rule(validation.expression)

@@ -1,6 +1,6 @@
 """GRANT and REVOKE in bulk. Either can succeed and do nothing, so each is judged by the ACL that it leaves."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from psycopg import errors
@@ -8,6 +8,7 @@ from psycopg import errors
 from affidavit.contract.values import brief
 from affidavit.drivers.postgres import catalog
 from affidavit.drivers.postgres.catalog import Kind, Names, Securable, Wording
+from affidavit.drivers.postgres.losses import WITH_OPTION, Privilege
 from affidavit.drivers.postgres.server import BLOCKED
 from affidavit.drivers.postgres.session import Transaction
 from affidavit.drivers.precheck import Refused
@@ -85,8 +86,19 @@ def send(tx: Transaction, kind: Kind, objects: Objects, by_actor: dict[int | Non
         now = catalog.named(tx.connection, kind, touched)
         if not touched <= now.keys():
             raise Refused("an object was renamed or dropped while its privileges were being changed")
+        for names in touched:
+            tx.lost.update(_lost(objects[names], now[names]))
         objects.update(now)
     return failed
+
+
+def _lost(before: Securable, after: Securable) -> Iterator[Privilege]:
+    for (grantee, privilege), grantors in before.acl.items():
+        remaining = after.acl.get((grantee, privilege), {})
+        if not remaining:
+            yield Privilege(grantee, before.uid, privilege)
+        if any(grantors.values()) and not any(remaining.values()):
+            yield Privilege(grantee, before.uid, privilege + WITH_OPTION)
 
 
 def _batches(edits: Iterable[Edit], objects: Objects) -> Iterable[list[Edit]]:

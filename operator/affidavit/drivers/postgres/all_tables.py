@@ -11,17 +11,19 @@ from affidavit.drivers.postgres import acl, carriers, catalog, memberships, onwa
 from affidavit.drivers.postgres.acl import Edit
 from affidavit.drivers.postgres.carriers import Carrier
 from affidavit.drivers.postgres.catalog import DEFAULTS, TABLES
+from affidavit.drivers.postgres.losses import Privilege
 from affidavit.drivers.postgres.session import Changes, Errors, Transaction
 from affidavit.drivers.precheck import Refused
 
 # Who may be expected to create tables in a schema: its owner, those who own one there, and those who were allowed to.
-_CREATORS = """
+_CREATORS = f"""
     WITH s AS (SELECT oid, nspowner, nspacl FROM pg_namespace WHERE nspname = $1::name)
     SELECT nspowner FROM s
     UNION SELECT datdba FROM pg_database, s
         WHERE datname = current_database() AND nspowner = 'pg_database_owner'::regrole
     UNION SELECT c.relowner FROM pg_class c JOIN s ON s.oid = c.relnamespace
-    UNION SELECT e.grantee FROM s, aclexplode(s.nspacl) e WHERE e.privilege_type = 'CREATE' AND e.grantee <> 0"""
+    UNION SELECT e.grantee FROM s, {catalog.entries("s.nspacl")} e
+        WHERE e.privilege_type = 'CREATE' AND e.grantee <> 0"""
 
 
 def apply(tx: Transaction, changes: Changes) -> Errors:
@@ -45,7 +47,7 @@ def sweep(tx: Transaction) -> None:
 
 def _change(tx: Transaction, present: dict[Key, list[tuple[Carrier, Item]]], key: Key, change: Change) -> str | None:
     identity = id_of(key)
-    tx.require_managed(identity["role"])
+    tx.require_managed(identity["role"], change)
     held = present.get(key, [])
     # A create may take several transactions, or follow one that was cut short.
     resumed = change.operation == "Create" and not all(carrier.complete for carrier, _ in held)
@@ -67,6 +69,9 @@ def _change(tx: Transaction, present: dict[Key, list[tuple[Carrier, Item]]], key
 
 
 def _leave(tx: Transaction, carrier: Carrier, member: int) -> str | None:
+    # A table that was moved to another schema has taken the carrier's grant along.
+    held = catalog.granted_to(tx.connection, TABLES, [carrier.oid])
+    tx.lost |= {Privilege(member, each.uid, carrier.privilege) for each in held}
     if carrier.members == [member]:
         # Dropping the carrier also ends a membership that another grantor made.
         shortfall = memberships.revoke(tx, member, carrier.oid)

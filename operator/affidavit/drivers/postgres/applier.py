@@ -1,6 +1,6 @@
 """Applies a Proposal with a login that need not be a superuser."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from functools import partial
 
@@ -11,14 +11,27 @@ from affidavit.contract.changes import Change, expand
 from affidavit.contract.identity import Key, id_of, show, type_of
 from affidavit.contract.running import Outcome, Work
 from affidavit.contract.values import brief
-from affidavit.drivers.postgres import all_tables, carriers, catalog, grants, memberships, readiness, retiring, roles
+from affidavit.drivers.postgres import (
+    all_tables,
+    carriers,
+    catalog,
+    encoding,
+    ending,
+    grants,
+    locating,
+    lockout,
+    memberships,
+    readiness,
+    retiring,
+    roles,
+)
+from affidavit.drivers.postgres.lockout import LockedOut
 from affidavit.drivers.postgres.server import BLOCKED, cause
 from affidavit.drivers.postgres.session import OBJECTS_PER_TRANSACTION, Changes, Errors, Session, Transaction, Uncertain
 from affidavit.drivers.precheck import Refused
 
 _ORDER = ("role", "membership", carriers.TYPE, *catalog.KINDS)
-_DATABASES = "SELECT datname FROM pg_database"
-_WRITING = "EXISTS (SELECT FROM pg_locks l WHERE l.pid = a.pid AND l.locktype = 'transactionid')"
+_TRIES_PAST_A_LOCK = 3
 
 
 def apply(work: Work, waves: Iterable[Changes]) -> Iterator[Outcome]:
@@ -28,37 +41,79 @@ def apply(work: Work, waves: Iterable[Changes]) -> Iterator[Outcome]:
             with suppress(psycopg.Error, Refused, Uncertain):
                 retiring.lock_out(session, key, change)
         for wave in waves:
-            for batch in _batches(wave):
-                uncertain = False
-                try:
-                    failed = _apply(session, batch, wave)
-                except (psycopg.Error, Refused, Uncertain) as error:
-                    failed, uncertain = dict.fromkeys(batch, cause(error)), isinstance(error, Uncertain)
-                yield from (_outcome(session, key, failed.get(key), uncertain) for key in batch)
+            places, failed = locating.renamed(session, wave) if session.expiring else ({}, {})
+            yield from (Outcome(key, why) for key, why in failed.items())
+            keys_at: dict[Key, list[Key]] = {}
+            for key in filter(lambda key: key not in failed, wave):
+                keys_at.setdefault(places.get(key, key), []).append(key)
+            changes = {place: wave[place if place in keys else keys[0]] for place, keys in keys_at.items()}
+            for batch in _batches(changes):
+                for outcome in _outcomes(session, batch, changes):
+                    yield from (outcome._replace(key=key) for key in keys_at[outcome.key])
 
 
 def check(work: Work) -> None:
     with closing(Session(work)) as session:
         try:
-            rows = session.run(session.home, lambda tx: tx.connection.execute(_DATABASES).fetchall())
+            databases = session.databases.values()
             for batch in _batches(dict(expand(work.frozen.spec.changes))):
-                database = id_of(next(iter(batch))).get("database", session.home)
-                if (database,) in rows:
+                if (database := _database(session, batch)) in databases:
                     for key, why in session.run(database, partial(readiness.obstacles, changes=batch)).items():
-                        raise Refused(f"{show(key)}: {why}")
+                        raise Refused(f"{show(key)}: {encoding.escaped(why)}")
         except psycopg.Error as error:
             raise Refused(cause(error)) from None
 
 
-def _outcome(session: Session, key: Key, error: str | None, uncertain: bool) -> Outcome:
-    said: Result
+def _outcomes(session: Session, batch: Changes, wave: Changes) -> Iterator[Outcome]:
+    session.lost = set()
+    uncertain = False
+    in_use: Errors = {}
+    try:
+        if session.expiring and _database(session, batch) not in session.databases.values():
+            yield from (Outcome(key, said="Found") for key in batch)  # its grants and its sessions went with it
+            return
+        failed = _apply_past_locks(session, batch, wave)
+        if session.expiring:
+            failed, in_use = _end_sessions(session, batch, failed)
+    except retiring.InUse as error:
+        failed = in_use = dict.fromkeys(batch, cause(error))
+    except (psycopg.Error, Refused, Uncertain) as error:
+        if isinstance(error, LockedOut) and len(batch) > 1:
+            changes = list(batch.items())
+            yield from _outcomes(session, dict(changes[: len(batch) // 2]), wave)
+            yield from _outcomes(session, dict(changes[len(batch) // 2 :]), wave)
+            return
+        failed, uncertain = dict.fromkeys(batch, cause(error)), isinstance(error, Uncertain)
+    for key in batch:
+        why = encoding.escaped(failed[key]) if key in failed else None
+        said = "InUse" if key in in_use else _result(session, key, failed=key in failed)
+        yield Outcome(key, why, uncertain, said=said, uid=session.written.get(key))
+
+
+def _result(session: Session, key: Key, *, failed: bool) -> Result:
     if key in session.unanswered:
-        said = "Unknown"
-    elif key in session.written:
-        said = "Unknown" if error else "Made"
-    else:
-        said = "Found" if key in session.found else "NotMade"
-    return Outcome(key, error, uncertain, said=said, uid=session.written.get(key))
+        return "Unknown"
+    if key in session.written:
+        return "Unknown" if failed else "Made"
+    if session.expiring and failed:
+        return "NotMade"  # even if it was found revoked: the operator takes Found to mean that no session is left
+    return "Found" if key in session.found else "NotMade"
+
+
+def _end_sessions(session: Session, batch: Changes, failed: Errors) -> tuple[Errors, Errors]:
+    """Returns all the errors, and those about sessions that go on."""
+    done = {key: batch[key] for key in batch if key not in failed or key in session.written or key in session.found}
+    if not done and not session.lost:
+        return failed, {}
+    in_use = session.run(_database(session, batch), lambda tx: ending.end_users(tx, done or batch, session.lost))
+    told = {
+        key: f"{failed[key]}; {why}" if key in failed else f"it was revoked, but {why}" for key, why in in_use.items()
+    }
+    return failed | told, in_use
+
+
+def _database(session: Session, batch: Changes) -> str:
+    return id_of(next(iter(batch))).get("database") or session.home
 
 
 def _ending_roles(work: Work) -> list[tuple[Key, Change]]:
@@ -85,49 +140,28 @@ def _batches(wave: Changes) -> Iterator[Changes]:
     yield from drops
 
 
+def _apply_past_locks(session: Session, batch: Changes, wave: Changes) -> Errors:
+    failed = _apply(session, batch, wave)
+    for _ in range(_TRIES_PAST_A_LOCK if session.expiring else 0):
+        blocked = {key: batch[key] for key, why in failed.items() if BLOCKED in why}
+        if not blocked or not session.run(_database(session, batch), partial(ending.end_blockers, changes=blocked)):
+            break
+        failed = {key: why for key, why in failed.items() if key not in blocked} | _apply(session, blocked, wave)
+    return failed
+
+
 def _apply(session: Session, batch: Changes, wave: Changes) -> Errors:
-    key, change = next(iter(batch.items()))
-    if type_of(key) == "role":
-        return _apply_roles(session, batch) if change.operation != "Delete" else _drop(session, key, change)
-    if type_of(key) == "membership":
-        return memberships.apply(session, batch, wave)
-    database = id_of(key)["database"]
-    if not session.config.lists(database):
+    (key, change), database = next(iter(batch.items())), _database(session, batch)
+    if (type_of(key), change.operation) == ("role", "Delete"):
+        retiring.drop(session, key, change)
+        return {}
+    # A precaution takes back what a term gave, even in a database that has since been renamed out of the list.
+    if "database" in id_of(key) and not session.config.lists(database) and not change.precaution:
         raise Refused(f"{brief(database)} is not among the ExternalSystem's config.databases")
-    if type_of(key) == carriers.TYPE:
-        return session.run(database, lambda tx: all_tables.apply(tx, batch))
-    failed = session.run(database, lambda tx: grants.apply(tx, batch, wave))
-    if session.expiring and (blocked := {key: batch[key] for key, why in failed.items() if why == BLOCKED}):
-        again = session.run(database, lambda tx: _unblock(tx, blocked, wave))
-        return {key: why for key, why in failed.items() if key not in blocked} | again
-    return failed
-
-
-def _drop(session: Session, key: Key, change: Change) -> Errors:
-    retiring.drop(session, key, change)
-    return {}
-
-
-def _apply_roles(session: Session, batch: Changes) -> Errors:
-    failed = session.run(session.home, lambda tx: roles.apply(tx, batch))
-    # A term that only let an existing role log in is not over while its sessions go on.
-    closed = {
-        key: change
-        for key, change in batch.items()
-        if session.expiring
-        and key not in failed
-        and session.work.types["role"].same("login", change.after.get("login"), False)
+    bodies: dict[str, Callable[[Transaction], Errors]] = {
+        "role": lambda tx: roles.apply(tx, batch),
+        "membership": lambda tx: memberships.apply(tx, batch, wave),
+        carriers.TYPE: lambda tx: all_tables.apply(tx, batch),
     }
-    if closed:
-        failed |= session.run(
-            session.home, lambda tx: tx.each(closed, lambda key, _: tx.end_sessions([tx.existing(id_of(key)["role"])]))
-        )
-    return failed
-
-
-def _unblock(tx: Transaction, blocked: Changes, wave: Changes) -> Errors:
-    """A grantee must not be able to keep its access by holding a lock that the revoke needs."""
-    grantees = {tx.oids.get(id_of(key)["role"], 0) for key in blocked}
-    with suppress(Refused):
-        tx.end_sessions(grantees, f"a.datname = current_database() AND {_WRITING}")
-    return grants.apply(tx, blocked, wave)
+    body = bodies.get(type_of(key), lambda tx: grants.apply(tx, batch, wave))
+    return lockout.guarded(session, database, batch, body)

@@ -26,10 +26,11 @@ _HOLDINGS = f"""
     WITH covered AS (SELECT c.oid, c.relnamespace, c.relacl FROM pg_class c WHERE {COVERED}),
     totals AS (SELECT relnamespace, count(*) AS tables FROM covered GROUP BY 1),
     held AS (
-        SELECT e.grantee, e.privilege_type, c.relnamespace, c.oid AS on_table FROM covered c, aclexplode(c.relacl) e
+        SELECT e.grantee, e.privilege_type, c.relnamespace, c.oid AS on_table
+        FROM covered c, {catalog.entries("c.relacl")} e
         UNION ALL
-        SELECT e.grantee, e.privilege_type, d.defaclnamespace, NULL FROM pg_default_acl d, aclexplode(d.defaclacl) e
-        WHERE d.defaclobjtype = 'r'
+        SELECT e.grantee, e.privilege_type, d.defaclnamespace, NULL
+        FROM pg_default_acl d, {catalog.entries("d.defaclacl")} e WHERE d.defaclobjtype = 'r'
     )
     SELECT h.grantee, n.oid, n.nspname, h.privilege_type,
            bool_or(h.on_table IS NULL), count(DISTINCT h.on_table) = coalesce(t.tables, 0)

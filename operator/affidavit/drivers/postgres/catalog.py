@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
+from affidavit.drivers.postgres import encoding
 from affidavit.drivers.postgres.config import PUBLIC, ROLE_NAMED_PUBLIC
 from affidavit.drivers.postgres.server import Connection
 
@@ -112,18 +114,24 @@ class Securable:
     """For each grantee and privilege: the grantors, and whether each gave the grant option. Not the owner's own."""
 
 
+def entries(acl: str) -> str:
+    """aclexplode fails on an empty ACL that was restored from text."""
+    return f"aclexplode(CASE WHEN cardinality({acl}) > 0 THEN {acl} END)"
+
+
 def named(
     connection: Connection, kind: Kind, names: Collection[Names], *, with_acl: bool = False
 ) -> dict[Names, Securable]:
     """The objects of these names, and perhaps a few more. Shorter names than the kind's stand for all below them."""
-    columns = [sorted(set(column)) for column in zip(*names, strict=True)]
+    storable = partial(encoding.can_store, connection)
+    columns = [sorted(filter(storable, set(column))) for column in zip(*names, strict=True)]
     tests = [f'o."{key}" = ANY(${n}::text[])' for n, key in enumerate(kind.keys[: len(columns)], start=1)]
     tests.append("o.acl IS NOT NULL" if with_acl else "true")
     return {each.names: each for each in where(connection, kind, " AND ".join(tests), columns)}
 
 
 def granted_to(connection: Connection, kind: Kind, roles: Iterable[int]) -> list[Securable]:
-    test = "o.acl IS NOT NULL AND EXISTS (SELECT FROM aclexplode(o.acl) e WHERE e.grantee = ANY($1::oid[]))"
+    test = f"o.acl IS NOT NULL AND EXISTS (SELECT FROM {entries('o.acl')} e WHERE e.grantee = ANY($1::oid[]))"
     return where(connection, kind, test, [list(roles)])
 
 
@@ -134,16 +142,16 @@ def where(connection: Connection, kind: Kind, test: str, parameters: Sequence[ob
             FROM ({kind.rows}) o, LATERAL (
                 SELECT array_agg(e.grantee), array_agg(e.privilege_type), array_agg(e.grantor),
                        array_agg(e.is_grantable)
-                FROM aclexplode(CASE WHEN cardinality(o.acl) > 0 THEN o.acl END) e WHERE e.grantee <> o.owner_oid
+                FROM {entries("o.acl")} e WHERE e.grantee <> o.owner_oid
             ) a
             WHERE {test}""",
         parameters,
         binary=True,
     )
     found = []
-    for uid, names, owner, opening, columns, noun, target, *entries in rows.fetchall():
+    for uid, names, owner, opening, columns, noun, target, *lists in rows.fetchall():
         each = Securable(uid, tuple(names), owner, Wording(opening, columns, noun, target))
-        for grantee, privilege, grantor, option in zip(*entries, strict=True) if entries[0] else ():
+        for grantee, privilege, grantor, option in zip(*lists, strict=True) if lists[0] else ():
             each.acl.setdefault((grantee, privilege), {})[grantor] = option
         found.append(each)
     return found
@@ -152,7 +160,13 @@ def where(connection: Connection, kind: Kind, test: str, parameters: Sequence[ob
 def role_names(connection: Connection) -> dict[int, str]:
     """Every role by its OID, spelled as in an id."""
     rows = connection.execute("SELECT oid, rolname FROM pg_roles", binary=True).fetchall()
-    return {PUBLIC_OID: PUBLIC} | {oid: ROLE_NAMED_PUBLIC if name == PUBLIC else name for oid, name in rows}
+    names = {oid: ROLE_NAMED_PUBLIC if name == PUBLIC else encoding.shared(connection, name) for oid, name in rows}
+    return {PUBLIC_OID: PUBLIC} | names
+
+
+def databases(connection: Connection, test: str = "true") -> dict[int, str]:
+    rows = connection.execute(f"SELECT oid, datname FROM pg_database WHERE {test}").fetchall()
+    return {oid: encoding.shared(connection, name) for oid, name in rows}
 
 
 def database_oid(connection: Connection) -> int:
@@ -161,6 +175,17 @@ def database_oid(connection: Connection) -> int:
 
 def grant_uid(database: int, securable: str, grantee: int, privilege: str) -> str:
     return f"{database}.{securable}.{grantee}.{privilege}"
+
+
+class UidParts(NamedTuple):
+    database: int
+    on: str
+    grantee: int
+
+
+def parts_of(grant: str) -> UidParts:
+    database, *securable, grantee, _ = grant.split(".")
+    return UidParts(int(database), ".".join(securable), int(grantee))
 
 
 def names_in(kind: Kind, identity: Mapping[str, str]) -> Names:

@@ -15,6 +15,8 @@ PUBLIC = "PUBLIC"
 # PostgreSQL reserves only the lower-case name, so a real role can be called PUBLIC. Its id has the quotes.
 ROLE_NAMED_PUBLIC = '"PUBLIC"'
 
+READER = "affidavit_reader"
+
 HELPER_PREFIX = "affidavit_via_"
 """Begins the name of each role that the runner makes for its own bookkeeping."""
 
@@ -23,7 +25,7 @@ BUILT_IN_ROLES = (
     *("rdsadmin", "rdsrepladmin", "rdstopmgr", "rdsproxyadmin", "rdswriteforwarduser", "rds_*"),
     *("cloudsql*", "alloydb*"),
     *("azuresu", "azure_pg_admin", "azure_superuser"),
-    *("affidavit_reader", "affidavit_writer", f"{HELPER_PREFIX}*"),
+    *(READER, "affidavit_writer", f"{HELPER_PREFIX}*"),
 )
 
 
@@ -46,6 +48,9 @@ class Config(Settings):
 
     def protects(self, role: str) -> bool:
         return role == self.runner_login or self._protected.match(role) is not None
+
+    def names_as_protected(self, role: str) -> bool:
+        return any(fnmatch.fnmatchcase(role, glob) for glob in self.protected_roles)
 
     @cached_property
     def _databases(self) -> re.Pattern[str]:

@@ -10,7 +10,7 @@ from affidavit.drivers.postgres.types import role_key
 Memberships = dict[tuple[int, int], dict[int, bool]]
 """For each member and group: the grantors, and whether each gave the admin option."""
 
-_ROLE_FIELDS = {
+ROLE_FIELDS = {
     "login": "rolcanlogin",
     "inherit": "rolinherit",
     "createDatabase": "rolcreatedb",
@@ -28,10 +28,10 @@ _ADMIN = {option: {"adminOption": option} for option in (False, True)}
 def roles(connection: Connection, names: Mapping[int, str]) -> dict[int, Item]:
     shared: dict[tuple[object, ...], dict[str, object]] = {}
     found = {}
-    for row in connection.execute(f"SELECT oid, {', '.join(_ROLE_FIELDS.values())} FROM pg_roles").fetchall():
+    for row in connection.execute(f"SELECT oid, {', '.join(ROLE_FIELDS.values())} FROM pg_roles").fetchall():
         oid, values = row[0], row[1:]
         if values not in shared:
-            shared[values] = dict(zip(_ROLE_FIELDS, values, strict=True))
+            shared[values] = dict(zip(ROLE_FIELDS, values, strict=True))
         if oid in names:
             found[oid] = Item(role_key(names[oid]), role_uid(oid), shared[values])
     return found
@@ -62,3 +62,8 @@ def role_uid(role: int) -> str:
 
 def membership_uid(member: int, group: int) -> str:
     return f"m{group}.{member}"
+
+
+def oids_in(uid: str) -> list[int]:
+    """The role's, or a membership's group and member."""
+    return [int(part) for part in uid[1:].split(".")]

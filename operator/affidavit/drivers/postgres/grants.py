@@ -20,11 +20,16 @@ def apply(tx: Transaction, changes: Changes, wave: Changes) -> Errors:
     edits: dict[Edit, Key] = {}
     for key, change in changes.items():
         try:
-            if edit := _edit(tx, kind, objects, key, identities[key], change):
-                if kind is DEFAULTS and change.timed and change.operation == "Create":
-                    tracers.start(tx, objects, edit)
-                elif kind is DEFAULTS and change.operation == "Delete":
-                    tracers.finish(tx, objects, edit)
+            edit = _edit(tx, kind, objects, key, identities[key], change)
+            if edit and kind is DEFAULTS and change.timed and change.operation == "Create":
+                tracers.start(tx, objects, edit)
+            # Also where the default is gone already: what it granted is not.
+            if kind is DEFAULTS and change.operation == "Delete" and (edit or tx.expiring):
+                names, role = catalog.names_in(kind, identities[key]), tx.oids.get(identities[key]["role"], -1)
+                revoke = Edit("revoke", names, role, identities[key]["privilege"])
+                if names in objects and (shortfall := tracers.finish(tx, objects, revoke)):
+                    failed[key] = shortfall
+            if edit:
                 edits[edit] = key
         except Refused as error:
             failed[key] = str(error)
@@ -47,7 +52,7 @@ def apply(tx: Transaction, changes: Changes, wave: Changes) -> Errors:
 def _edit(
     tx: Transaction, kind: Kind, objects: Objects, key: Key, identity: dict[str, str], change: Change
 ) -> Edit | None:
-    tx.require_managed(identity["role"])
+    tx.require_managed(identity["role"], change)
     names, privilege = catalog.names_in(kind, identity), acl.keyword(identity["privilege"])
     securable, grantee = objects.get(names), tx.oids.get(identity["role"], -1)
     found = None

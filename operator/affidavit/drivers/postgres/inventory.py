@@ -59,7 +59,7 @@ def _items(kind: Kind, each: Securable, database: str, oid: int, roles: Mapping[
     head, tail = "\0".join(parts[: place + 1]), "\0".join(("", *parts[place + 4 :]))
     built_in = kind is DEFAULTS and (each.names[0], each.names[2]) == ("", "functions")
     for (grantee, privilege), grantors in each.acl.items():
-        if (role := roles[grantee]) is not None and not (built_in and grantee == PUBLIC_OID):
+        if (role := roles.get(grantee)) is not None and not (built_in and grantee == PUBLIC_OID):
             yield Item(
                 Key(f"{head}\0{privilege}\0role\0{role}{tail}"),
                 catalog.grant_uid(oid, each.uid, grantee, privilege),

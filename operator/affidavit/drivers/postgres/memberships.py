@@ -5,28 +5,20 @@ from functools import partial
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, id_of, key_of, show
 from affidavit.contract.values import brief, comparable
-from affidavit.drivers.postgres import directory
+from affidavit.drivers.postgres import carriers, directory
 from affidavit.drivers.postgres.directory import Memberships
-from affidavit.drivers.postgres.session import Changes, Errors, Session, Transaction
+from affidavit.drivers.postgres.losses import Membership
+from affidavit.drivers.postgres.session import Changes, Errors, Transaction
 from affidavit.drivers.precheck import Refused
 
 
-def apply(session: Session, changes: Changes, wave: Changes) -> Errors:
-    """A session that has SET ROLE to a group keeps its rights, so at the end of a term those who leave are cut off."""
-    leavers: dict[Key, set[int]] = {}
-    failed = session.run(session.home, lambda tx: tx.each(changes, partial(_change, tx, wave, leavers)))
-    if leavers:
-        # Once more, for a session that began between the first time and the commit.
-        ended = {key: changes[key] for key in leavers}
-        return (
-            session.run(session.home, lambda tx: tx.each(ended, lambda key, _: tx.end_sessions(leavers[key]))) | failed
-        )
-    return failed
+def apply(tx: Transaction, changes: Changes, wave: Changes) -> Errors:
+    return tx.each(changes, partial(_change, tx, wave))
 
 
-def _change(tx: Transaction, wave: Changes, leavers: dict[Key, set[int]], key: Key, change: Change) -> str | None:
+def _change(tx: Transaction, wave: Changes, key: Key, change: Change) -> str | None:
     identity = id_of(key)
-    tx.require_managed(identity["role"])
+    tx.require_managed(identity["role"], change)
     if identity["memberOf"] == tx.reached.login:
         raise Refused(f"{brief(tx.reached.login)} is Affidavit's own login, whose rights it does not hand out")
     member, group = tx.oids.get(identity["role"], 0), tx.oids.get(identity["memberOf"], 0)
@@ -46,21 +38,15 @@ def _change(tx: Transaction, wave: Changes, leavers: dict[Key, set[int]], key: K
             other = key_of("membership", {"role": tx.names[heir], "memberOf": tx.names[group]})
             if other not in wave or wave[other].operation != "Delete":
                 raise Refused(f"the role passed it on, and revoking it would also take {show(other)}")
-        return revoke(tx, member, group, option_only=change.operation == "Update")
-    before = _all_members(tx, group)
-    shortfall = revoke(tx, member, group, option_only=change.operation == "Update")
-    leavers[key] = before - _all_members(tx, group)
-    try:
-        tx.end_sessions(leavers[key])
-    except Refused as error:
-        return shortfall or f"it was revoked, but {error}"
-    return shortfall
+    return revoke(tx, member, group, option_only=change.operation == "Update")
 
 
 def revoke(tx: Transaction, member: int, group: int, *, option_only: bool = False) -> str | None:
     """Takes it back, with what was passed on from it. Returns why some of it remains."""
     members = directory.memberships(tx.connection, tx.reached.version, group)
     statement = f"REVOKE {'ADMIN OPTION FOR' if option_only else ''} {tx.role(group)} FROM {tx.role(member)}"
+    tx.lost |= {Membership(heir, group) for heir in _heirs(members, member)}
+    tx.lost.add(Membership(member, group, option_only, tx.names[group].startswith(carriers.PREFIX)))
     if tx.reached.version < 16:
         # There is one grant whoever made it, and CASCADE is accepted and ignored.
         tx.connection.execute(statement)
@@ -81,8 +67,3 @@ def _heirs(members: Memberships, member: int) -> list[int]:
     for giver in givers:
         givers += [heir for (heir, _), grantors in members.items() if giver in grantors and heir not in givers]
     return givers[1:]
-
-
-def _all_members(tx: Transaction, group: int) -> set[int]:
-    rows = tx.connection.execute("SELECT oid FROM pg_roles WHERE pg_has_role(oid, $1::oid, 'MEMBER')", [group])
-    return {oid for (oid,) in rows}

@@ -7,10 +7,10 @@ from functools import cache, partial
 
 import psycopg
 
-from affidavit.api.observation import Coverage, CoverageState, WorkState
+from affidavit.api.observation import MAX_COVERAGE, Coverage, CoverageState, WorkState
 from affidavit.api.times import parse_duration
 from affidavit.contract.reading import Item, Reading, ReadRequest
-from affidavit.drivers.postgres import carriers, catalog, directory, executions, inventory
+from affidavit.drivers.postgres import carriers, catalog, directory, encoding, executions, inventory, oddities
 from affidavit.drivers.postgres.config import Config
 from affidavit.drivers.postgres.inventory import Inventory
 from affidavit.drivers.postgres.server import Reached, Server, cause
@@ -68,19 +68,22 @@ def read(request: ReadRequest) -> Reading:
         return Reading(overview.reached.target, _coverage((*_OF_SERVER, *_OF_DATABASE), {}, "Failed", message))
     for name in _last.keys() - listed:
         del _last[name]
+    # Those that failed last time go last, or a few that hang would use up the time of all the others.
+    order = sorted(listed, key=lambda name: name not in _last)
     with ThreadPoolExecutor(_PARALLEL) as pool:
-        databases = dict(zip(listed, pool.map(partial(_read_database, server, overview), listed), strict=True))
+        databases = dict(zip(order, pool.map(partial(_read_database, server, overview), order), strict=True))
     items, coverage = overview.items, _coverage(_OF_SERVER, {}, "Complete")
-    for name, database in databases.items():
+    for name, database in sorted(databases.items()):
         items += database.items
         state: CoverageState = "Failed" if database.error else "Complete"
         coverage += _coverage(_OF_DATABASE, {"database": name}, state, database.error)
     coverage += _left_out(config, overview, listed)
+    items, unnamed = oddities.set_aside(items, MAX_COVERAGE - len(coverage))
+    coverage += unnamed
     # A replica sees neither the primary's locks nor, for a while, its commits.
     replica = overview.reached.replica or any(database.replica for database in databases.values())
-    return Reading(
-        overview.reached.target, coverage, items, dict.fromkeys(overview.work, "Unknown") if replica else overview.work
-    )
+    work: dict[str, WorkState] = dict.fromkeys(overview.work, "Unknown") if replica else overview.work
+    return Reading(overview.reached.target, coverage, items, work, login=overview.reached.login)
 
 
 def _left_out(config: Config, overview: _Overview, listed: list[str]) -> list[Coverage]:
@@ -123,11 +126,15 @@ def _overview(server: Server, database: str, config: Config, request: ReadReques
         items += [
             directory.membership_item(member, group, grantors, names)
             for (member, group), grantors in directory.memberships(connection, reached.version).items()
-            if not hidden(names[member]) and not names[group].startswith(carriers.PREFIX)
+            if member in names
+            and group in names
+            and not hidden(names[member])
+            and not names[group].startswith(carriers.PREFIX)
         ]
-        rows = connection.execute("SELECT datname, NOT datistemplate FROM pg_database").fetchall()
+        names_of = catalog.databases(connection)
+        templates = catalog.databases(connection, "datistemplate")
         connection.execute("COMMIT")
-    databases = {name: ordinary and name not in _PROVIDERS_DATABASES for name, ordinary in rows}
+    databases = {name: oid not in templates and name not in _PROVIDERS_DATABASES for oid, name in names_of.items()}
     return _Overview(reached, work, databases, hidden, items)
 
 
@@ -145,11 +152,12 @@ def _read_database(server: Server, overview: _Overview, name: str) -> _Database:
                 carrier.item(*taken.database, member, names)
                 for carrier in carriers.carriers(connection, reached.version, names)
                 for member in carrier.members
-                if not overview.hidden(names[member])
+                if member in names and not overview.hidden(names[member])
             ]
             # PgBouncer discards a session that is left inside a transaction.
             connection.execute("COMMIT")
     except (psycopg.Error, Refused) as error:
+        _last.pop(name, None)
         return _Database([], error=cause(error))
     for each in taken.objects.values():
         items += each
@@ -159,4 +167,5 @@ def _read_database(server: Server, overview: _Overview, name: str) -> _Database:
 def _coverage(
     types: Iterable[str], scope: dict[str, str], state: CoverageState, message: str | None = None
 ) -> list[Coverage]:
+    scope = {key: encoding.as_latin1(value) for key, value in scope.items()}
     return [Coverage(type=name, scope=scope, state=state, message=message) for name in types]

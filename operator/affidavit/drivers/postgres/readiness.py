@@ -1,8 +1,11 @@
 """Whether the writer could undo changes now, told from the catalogs without trying."""
 
+from functools import cache, partial
+
 from affidavit.contract.identity import Key, id_of, type_of
 from affidavit.contract.values import brief
-from affidavit.drivers.postgres import carriers, catalog, directory
+from affidavit.drivers.postgres import backends, carriers, catalog, directory
+from affidavit.drivers.postgres.lingering import Survey
 from affidavit.drivers.postgres.session import Changes, Errors, Transaction
 
 _OWN_RIGHTS = "SELECT rolsuper, rolcreaterole FROM pg_roles WHERE rolname = current_user"
@@ -26,7 +29,21 @@ def obstacles(tx: Transaction, changes: Changes) -> Errors:
             for key, (member, group) in _memberships(tx, changes).items()
             if (member, group) in members
         }
-    return {key: why for key, why in found.items() if why}
+    in_use = {} if type_name == carriers.TYPE else _to_ending_sessions(tx, changes)
+    return in_use | {key: why for key, why in found.items() if why}
+
+
+def _to_ending_sessions(tx: Transaction, changes: Changes) -> Errors:
+    """Only for sessions that are open now, and would keep the access even while idle."""
+    survey, failed = Survey(tx), {}
+    cannot_signal = cache(partial(backends.cannot_signal, tx))
+    for key, change in changes.items():
+        role = tx.oids.get(id_of(key)["role"], -1)
+        if change.operation == "Create" or (type_of(key) == "role" and "login" in change.after):
+            for login in {each.login for each in survey.backends_of(role)}:
+                if (login == role or not survey.has_other_standing(login, None)) and (why := cannot_signal(login)):
+                    failed[key] = f"the open sessions of {brief(tx.names.get(login, login))} could not be ended: {why}"
+    return failed
 
 
 def _to_revoking(tx: Transaction, kind: catalog.Kind, changes: Changes) -> Errors:

@@ -6,7 +6,20 @@ import psycopg
 
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, id_of
-from affidavit.drivers.postgres import all_tables, carriers, directory, memberships, onward, roles
+from affidavit.drivers.postgres import (
+    all_tables,
+    backends,
+    carriers,
+    directory,
+    encoding,
+    ending,
+    lockout,
+    memberships,
+    onward,
+    roles,
+)
+from affidavit.drivers.postgres.backends import Use
+from affidavit.drivers.postgres.losses import Attribute, Existence
 from affidavit.drivers.postgres.server import cause
 from affidavit.drivers.postgres.session import Session, Transaction
 from affidavit.drivers.precheck import Refused
@@ -22,44 +35,71 @@ _OWNED = """
       AND coalesce(o.schema, '') !~ '^pg_temp' ORDER BY 1 LIMIT 3"""
 
 
+class InUse(Refused):
+    """All that keeps the role is a session."""
+
+
 def drop(session: Session, key: Key, change: Change) -> None:
     """Raises Refused. At the end of a term, a role that cannot be dropped still loses all that it can."""
     role = session.run(session.home, lambda tx: _find(tx, key, change))
     if role is None:
         return
-    places = session.run(session.home, lambda tx: tx.connection.execute(_DEPENDENCIES, [role]).fetchall())
+    places = session.run(session.home, lambda tx: _places(tx, role))
     databases = list(dict.fromkeys(name for name, _ in places))
     reasons = [reason for name in databases if (reason := _obstacle(session, name, role, (name, True) in places))]
-    if reasons and not session.expiring:
-        raise Refused(f"{reasons[0]}; nothing was changed")
+    if not session.expiring:
+        if reasons:
+            raise Refused(f"{reasons[0]}; nothing was changed")
+        session.run(session.home, lambda tx: lockout.refuse_drop(tx, role))
+    in_use = []
     try:
         lock_out(session, key, change)
+    except InUse as error:
+        in_use.append(str(error))
     except Refused as error:
         reasons.append(str(error))
     for database in filter(session.config.lists, databases):
         try:
             reasons += session.run(database, lambda tx: onward.revoke_all(tx, role))
+            in_use += _end_users(session, database, key)
         except (psycopg.Error, Refused) as error:
             reasons.append(f"in database {database}: {cause(error)}")
-    for database in session.run(session.home, lambda tx: _leave_groups(tx, role)):
+    idle = session.run(session.home, lambda tx: _leave_groups(tx, role))
+    if not reasons:
+        session.lost.add(Existence(role))
+    in_use += _end_users(session, session.home, key)
+    for database in idle:
         with suppress(psycopg.Error, Refused):
             session.run(database, all_tables.sweep)
+    if in_use:
+        raise InUse(f"the role was not dropped: {'; '.join([in_use[0], *reasons[:1]])}")
     if reasons:
         raise Refused(f"the role was not dropped: {reasons[0]}")
     session.run(session.home, lambda tx: tx.connection.execute(f"DROP ROLE {tx.role(role)}"))
-    # A session that was being authenticated a moment ago would outlive its role.
-    session.run(session.home, lambda tx: tx.end_sessions([role]))
 
 
 def lock_out(session: Session, key: Key, change: Change) -> None:
     role = session.run(session.home, lambda tx: _disable(tx, key, change))
     if role is not None:
-        session.run(session.home, lambda tx: tx.end_sessions([role]))
+        for why in session.run(session.home, lambda tx: ending.end(tx, {key: [Attribute(role, "login")]})).values():
+            raise InUse(why)
+
+
+def _end_users(session: Session, database: str, key: Key) -> list[str]:
+    """The role's members, and those to whom it passed access on, lose what it lost."""
+    lost, session.lost = session.lost, set()
+    return list(session.run(database, lambda tx: ending.end(tx, {key: lost})).values()) if session.expiring else []
+
+
+def _places(tx: Transaction, role: int) -> list[tuple[str, bool]]:
+    """The databases that refer to the role, and whether as an owner."""
+    rows = tx.connection.execute(_DEPENDENCIES, [role]).fetchall()
+    return [(encoding.shared(tx.connection, name), owns) for name, owns in rows]
 
 
 def _find(tx: Transaction, key: Key, change: Change) -> int | None:
     name = id_of(key)["role"]
-    found = roles.find(tx, directory.roles(tx.connection, tx.names), name)
+    found = roles.find(tx, directory.roles(tx.connection, tx.names), name, change)
     return tx.oids[name] if tx.is_needed(key, change, found) else None
 
 
@@ -68,8 +108,7 @@ def _disable(tx: Transaction, key: Key, change: Change) -> int | None:
     if role is not None:
         if tx.expiring:
             # A session can lock its own role's row, by changing its password and not committing.
-            with suppress(Refused):
-                tx.end_sessions([role])
+            backends.end(tx, [Use(each.name, role) for each in backends.listed(tx) if each.login == role])
         with tx.step():
             tx.connection.execute(f"ALTER ROLE {tx.role(role)} NOLOGIN")
         tx.written[key] = None
@@ -98,5 +137,5 @@ def _leave_groups(tx: Transaction, role: int) -> list[str]:
         with suppress(Refused), tx.step():
             memberships.revoke(tx, role, group)
     idle = [group for group in groups if tx.names[group].startswith(carriers.PREFIX)]
-    names = {name for group in idle for name, _ in tx.connection.execute(_DEPENDENCIES, [group])}
+    names = {name for group in idle for name, _ in _places(tx, group)}
     return sorted(filter(tx.config.lists, names))

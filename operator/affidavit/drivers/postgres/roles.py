@@ -23,14 +23,14 @@ def apply(tx: Transaction, changes: Changes) -> Errors:
     return tx.each(changes, partial(_change, tx, directory.roles(tx.connection, tx.names)))
 
 
-def find(tx: Transaction, roles: dict[int, Item], name: str) -> Item | None:
-    tx.require_managed(name)
+def find(tx: Transaction, roles: dict[int, Item], name: str, change: Change) -> Item | None:
+    tx.require_managed(name, change)
     return roles.get(tx.oids.get(name, 0))
 
 
 def _change(tx: Transaction, roles: dict[int, Item], key: Key, change: Change) -> str | None:
     name = id_of(key)["role"]
-    found = find(tx, roles, name)
+    found = find(tx, roles, name, change)
     if not tx.is_needed(key, change, found):
         return None
     kind = tx.work.types["role"]

@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import psycopg
+from psycopg.pq import DiagnosticField
 
 from affidavit.api.base import clip
+from affidavit.drivers.postgres import encoding
 from affidavit.drivers.postgres.config import Config
 from affidavit.drivers.precheck import Refused
 
@@ -21,6 +23,7 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 CA_KEY = "ca.crt"
 BLOCKED = "another transaction holds a lock on it"
 _CONNECT_SECONDS = 10
+_LOCK_SECONDS = 3  # one database with a locked catalog must not make every read take its whole timeout
 
 
 class Reached(NamedTuple):
@@ -37,6 +40,9 @@ class Server:
     def __init__(self, credentials: Mapping[str, str], folder: Path | None, program: str, seconds: float) -> None:
         self.deadline = time.monotonic() + seconds
         self._options = {"application_name": f"affidavit-{program}"} | _options(credentials, folder)
+        if program == "runner" and "," in self._options.get("host", ""):
+            # After a failover, the first host that answers may be a standby.
+            self._options.setdefault("target_session_attrs", "primary")
 
     @property
     def seconds_left(self) -> float:
@@ -54,21 +60,22 @@ class Server:
         end = time.monotonic() + seconds
         if seconds <= 0:
             raise Refused("the timeout passed first")
+        if not encoding.is_text(database):
+            raise Refused(f"the name of the database {encoding.escaped(database)} is not valid UTF-8")
         options: dict[str, Any] = {
             "connect_timeout": min(_CONNECT_SECONDS, math.ceil(self.seconds_left / 3)),
             **self._options,
             "dbname": database,
-            "client_encoding": "UTF8",
+            "client_encoding": encoding.UNCONVERTED,
         }
         # PgBouncer gives each transaction another session, so nothing is prepared or set outside one.
-        connection = psycopg.connect(
-            autocommit=True, prepare_threshold=None, cursor_factory=psycopg.RawCursor, **options
-        )
+        connection = psycopg.connect(autocommit=True, prepare_threshold=None, cursor_factory=encoding.Cursor, **options)
         with socket.socket(fileno=os.dup(connection.fileno())) as line:
             watchdog = threading.Timer(end - time.monotonic(), _cut, [line])
             watchdog.daemon = True
             watchdog.start()
             try:
+                encoding.adapt(connection)
                 yield connection
             except psycopg.OperationalError as error:
                 if time.monotonic() >= end:
@@ -87,15 +94,21 @@ class Server:
             SET LOCAL search_path = pg_catalog, pg_temp;
             SET LOCAL statement_timeout = {milliseconds};
             SET LOCAL idle_in_transaction_session_timeout = {milliseconds};
+            SET LOCAL lock_timeout = '{_LOCK_SECONDS}s';
             SET LOCAL jit = off;
             SET LOCAL quote_all_identifiers = off;
+            SELECT set_config('transaction_timeout', '0', true)
+            WHERE current_setting('transaction_timeout', true) <> '0';
             SELECT 'postgres:' || system_identifier, current_database(), pg_is_in_recovery(), session_user,
                    current_setting('server_version_num')::int / 10000
             FROM pg_control_system()"""
         )
         while cursor.nextset():
             pass
-        reached = Reached(*cursor.fetchall()[0])
+        ((target, name, replica, login, version),) = cursor.fetchall()
+        reached = Reached(
+            target, encoding.shared(connection, name), replica, encoding.shared(connection, login), version
+        )
         if reached.database != database:
             raise Refused(f"the name {database} leads to the database {reached.database}; a pooler must not rename it")
         return reached
@@ -125,10 +138,15 @@ def cause(error: Exception) -> str:
     """One line, without the statement or its context."""
     if isinstance(error, psycopg.errors.LockNotAvailable):
         return BLOCKED
-    if isinstance(error, psycopg.Error) and error.diag.message_primary:
-        detail = "; ".join((error.diag.message_detail or "").splitlines())
-        return clip(error.diag.message_primary + (f" ({detail})" if detail else ""))
-    return clip(" ".join(str(error).split()))
+    if isinstance(error, psycopg.Error) and (message := _field(error, DiagnosticField.MESSAGE_PRIMARY)):
+        detail = "; ".join(_field(error, DiagnosticField.MESSAGE_DETAIL).splitlines())
+        return clip(message + (f" ({detail})" if detail else ""))
+    return clip(encoding.escaped(" ".join(str(error).split())))
+
+
+def _field(error: psycopg.Error, name: DiagnosticField) -> str:
+    """psycopg would decode it as ASCII."""
+    return ((error.pgresult and error.pgresult.error_field(name)) or b"").decode(errors="backslashreplace")
 
 
 def quoted(name: str) -> str:

@@ -1,8 +1,9 @@
 """The runner's transactions: on the right server, marked as the execution's, and tried again after a collision."""
 
 import random
+import re
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -18,7 +19,8 @@ from affidavit.contract.reading import Item
 from affidavit.contract.running import Work
 from affidavit.contract.values import brief
 from affidavit.drivers.postgres import catalog, executions
-from affidavit.drivers.postgres.config import PUBLIC, ROLE_NAMED_PUBLIC, Config
+from affidavit.drivers.postgres.config import PUBLIC, READER, ROLE_NAMED_PUBLIC, Config
+from affidavit.drivers.postgres.losses import Loss
 from affidavit.drivers.postgres.server import Connection, Reached, Server, cause, quoted
 from affidavit.drivers.precheck import Refused, outstanding
 
@@ -30,7 +32,9 @@ Errors = dict[Key, str]
 OBJECTS_PER_TRANSACTION = 500
 
 _PATIENCE = "1s"
+_PATIENCE_ONCE_BLOCKED = "20ms"
 _ATTEMPTS = 12
+_NO_SLOT = re.compile("too many (connections|clients)|connection slots")
 
 
 class Uncertain(Exception):
@@ -42,7 +46,15 @@ class WrongServer(Exception):
 
 
 class Transaction:
-    def __init__(self, connection: Connection, reached: Reached, work: Work, config: Config, found: set[Key]) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        reached: Reached,
+        work: Work,
+        config: Config,
+        found: set[Key],
+        waited_for: set[int | str],
+    ) -> None:
         self.connection = connection
         self.reached = reached
         self.work = work
@@ -54,12 +66,22 @@ class Transaction:
         self.found = found
         self.written: dict[Key, str | None] = {}
         """The changes for which something was written, each with the uid of what is there afterwards."""
+        self.lost: set[Loss] = set()
+        """All that was seen to be revoked, with what had been passed on."""
+        self.waited_for = waited_for
+        """The sessions that did not go in time. No later change waits for them again."""
         self.names = catalog.role_names(connection)
         self.oids = {name: oid for oid, name in self.names.items()}
 
     @cached_property
     def database_oid(self) -> int:
         return catalog.database_oid(self.connection)
+
+    @cached_property
+    def readers(self) -> set[int]:
+        """The sources' logins, as far as they are known."""
+        logins = {READER, *(each.login for each in self.work.frozen.spec.evidence)} - {self.reached.login}
+        return {self.oids[login] for login in logins if login and login in self.oids}
 
     @cached_property
     def inherited(self) -> set[int]:
@@ -78,6 +100,10 @@ class Transaction:
     def role(self, oid: int) -> str:
         """The role as a statement names it."""
         name = self.names[oid]
+        if not name.isascii():
+            # A database with another encoding spells the same bytes differently.
+            rows = self.connection.execute("SELECT rolname FROM pg_roles WHERE oid = $1::oid", [oid]).fetchall()
+            return quoted(rows[0][0] if rows else name)
         return name if name in (PUBLIC, ROLE_NAMED_PUBLIC) else quoted(name)
 
     def existing(self, role: str) -> int:
@@ -85,8 +111,10 @@ class Transaction:
             raise Refused(f"the role {brief(role)} does not exist")
         return self.oids[role]
 
-    def require_managed(self, role: str) -> None:
-        if role == self.reached.login or self.config.protects(role):
+    def require_managed(self, role: str, change: Change) -> None:
+        """A role that was protected during its term, or renamed to such a name, does not get to keep the access."""
+        protected = self.config.protects(role) and not change.precaution
+        if protected or role == self.reached.login or self.oids.get(role) in self.readers:
             raise Refused(f"{brief(role)} is Affidavit's own login or a protected role, which it leaves alone")
 
     def cannot_revoke(self, grantors: Iterable[int]) -> str:
@@ -102,23 +130,12 @@ class Transaction:
         self.names[oid], self.oids[name] = name, oid
         return int(oid)
 
-    def end_sessions(self, roles: Collection[int], test: str = "true") -> None:
-        """Returns when the sessions `a` of these logins that pass `test` have ended."""
-        sessions = f"pg_stat_activity a WHERE a.usesysid = ANY($1::oid[]) AND a.usename <> session_user AND {test}"
-        try:
-            with self.step():
-                # Each wait takes at least 100 ms, so all are told first.
-                for wait in (0, 5000):
-                    self.connection.execute("SELECT pg_stat_clear_snapshot()")
-                    self.connection.execute(
-                        f"SELECT pg_terminate_backend(a.pid, {wait}) FROM {sessions}", [list(roles)]
-                    )
-        except Refused as error:
-            raise Refused(f"open sessions could not be ended: {error}") from error
-
     def is_needed(self, key: Key, change: Change, item: Item | None) -> bool:
         """False if the change is already made. Refuses if what is there is not what the Proposal started from."""
-        if self.expiring and change.operation == "Delete":
+        if self.expiring and item is None:
+            self.found.add(key)
+            return False
+        if self.expiring:
             # Otherwise its holder could keep a resource past its term by changing it.
             change = replace(change, before={})
         if item and change.operation == "Create":
@@ -140,6 +157,9 @@ class Transaction:
             if self.connection.broken or _collided(error):
                 raise
             self.connection.execute("ROLLBACK TO step; RELEASE step")
+            if self.expiring and isinstance(error, errors.LockNotAvailable):
+                # Or a hundred locked tables would cost the other terms a hundred waits.
+                self.connection.execute(f"SET LOCAL lock_timeout = '{_PATIENCE_ONCE_BLOCKED}'")
             while len(self.written) > written:
                 self.written.popitem()
             raise Refused(cause(error)) from error
@@ -174,6 +194,10 @@ class Session:
         self.written: dict[Key, str | None] = {}
         """As Transaction.written, once committed."""
         self.unanswered: set[Key] = set()
+        self.lost: set[Loss] = set()
+        """As Transaction.lost, once committed, and until the sessions concerned are ended."""
+        self._waited_for: set[int | str] = set()
+        self._silent: dict[str, psycopg.OperationalError] = {}
         self._stack = ExitStack()
         self._open: tuple[str, Connection] | None = None
 
@@ -193,6 +217,18 @@ class Session:
             else:
                 return database
         raise failures[0]
+
+    @cached_property
+    def databases(self) -> dict[int, str]:
+        return self.run(self.home, lambda tx: catalog.databases(tx.connection))
+
+    def rejection(self, database: str) -> str | None:
+        """Why a new connection to the database fails."""
+        try:
+            with self._server.connect(database):
+                return None
+        except (psycopg.OperationalError, Refused) as error:
+            return cause(error)
 
     def run(self, database: str, body: Callable[[Transaction], T]) -> T:
         """Commits what `body` does. After a collision, which the server has rolled back, it is called again."""
@@ -216,22 +252,42 @@ class Session:
                 self.unanswered |= tx.written.keys()
                 raise Uncertain(f"no answer came to COMMIT: {cause(error)}") from error
             self.written |= tx.written
+            self.lost |= tx.lost
             if not tx.unfinished:
                 return result
 
     def _connection(self, database: str) -> Connection:
         if self._open is None or self._open[0] != database or self._open[1].closed:
             self.close()
-            self._open = database, self._stack.enter_context(self._server.connect(database))
+            self._open = database, self._connect(database)
         return self._open[1]
 
+    def _connect(self, database: str) -> Connection:
+        if database in self._silent:
+            raise self._silent[database]
+        attempt = 1
+        while True:
+            try:
+                return self._stack.enter_context(self._server.connect(database))
+            except errors.ConnectionTimeout as error:
+                self._silent[database] = error  # the changes in other databases need the time that is left
+                raise
+            except psycopg.OperationalError as error:
+                # The slot of the connection that was just closed takes a moment to be free.
+                if not _NO_SLOT.search(str(error)) or attempt == _ATTEMPTS:
+                    raise
+            time.sleep(0.02 * attempt)
+            attempt += 1
+
     def _begin(self, connection: Connection, database: str) -> Transaction:
-        reached = self._server.begin(connection, database, "ISOLATION LEVEL READ COMMITTED")
+        try:
+            # READ WRITE overrides a database's default_transaction_read_only. Only a replica refuses it.
+            reached = self._server.begin(connection, database, "ISOLATION LEVEL READ COMMITTED READ WRITE")
+        except errors.FeatureNotSupported:
+            raise WrongServer("the runner's Secret leads to a replica") from None
         spec = self.work.frozen.spec
         if reached.target != spec.target:
             raise WrongServer(f"the runner's Secret leads to {reached.target}, not to the target {spec.target}")
-        if reached.replica:
-            raise WrongServer("the runner's Secret leads to a replica")
         if self.config.runner_login not in (None, reached.login):
             # The reader would not count this transaction as work that remains.
             raise WrongServer(f"the runner logs in as {reached.login}, but config.runnerLogin names another")
@@ -245,7 +301,7 @@ class Session:
         # One locked table must not keep all the other terms from ending.
         patience = f"'{_PATIENCE}'" if self.expiring else "DEFAULT"
         connection.execute(f"RELEASE turn; SET LOCAL lock_timeout = {patience}")
-        return Transaction(connection, reached, self.work, self.config, self.found)
+        return Transaction(connection, reached, self.work, self.config, self.found, self._waited_for)
 
 
 def _collided(error: Exception) -> bool:

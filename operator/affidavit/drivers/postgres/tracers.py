@@ -11,10 +11,11 @@ from affidavit.drivers.postgres import acl, catalog, onward
 from affidavit.drivers.postgres.acl import Edit, Objects
 from affidavit.drivers.postgres.catalog import DEFAULTS, FUNCTIONS, SCHEMAS, SEQUENCES, TABLES
 from affidavit.drivers.postgres.config import HELPER_PREFIX
+from affidavit.drivers.postgres.server import BLOCKED
 from affidavit.drivers.postgres.session import Transaction
 from affidavit.drivers.precheck import Refused
 
-_KINDS = {"tables": TABLES, "sequences": SEQUENCES, "functions": FUNCTIONS, "schemas": SCHEMAS}
+KINDS = {"tables": TABLES, "sequences": SEQUENCES, "functions": FUNCTIONS, "schemas": SCHEMAS}
 
 
 def start(tx: Transaction, defaults: Objects, edit: Edit) -> None:
@@ -25,22 +26,26 @@ def start(tx: Transaction, defaults: Objects, edit: Edit) -> None:
             raise Refused(why)
 
 
-def finish(tx: Transaction, defaults: Objects, edit: Edit) -> None:
-    """At the end of the term, revokes what the default granted. Raises Refused, so that the debt stays in sight."""
+def finish(tx: Transaction, defaults: Objects, edit: Edit) -> str | None:
+    """At the end of the term, revokes what the default granted. Raises Refused, so that the debt stays in sight.
+
+    Returns why it must be called again, although the default can go.
+    """
     tracer = tx.oids.get(_name(tx, defaults, edit))
     if tracer is None:
-        return
+        return None
     if tx.expiring:
-        kind = _KINDS[edit.names[2]]
+        kind = KINDS[edit.names[2]]
         objects = {each.names: each for each in catalog.granted_to(tx.connection, kind, [tracer])}
         edits = [
             edit._replace(names=names) for names, each in objects.items() if (edit.grantee, edit.privilege) in each.acl
         ]
         if reasons := onward.make_what_fits(tx, kind, objects, edits):
             raise Refused(f"a grant that the default made remains: {reasons[0]}")
-    if not tx.unfinished:
-        # If it cannot go, it still gives nobody access.
-        onward.dismantle(tx, tracer)
+    # If it cannot go, it still gives nobody access. But a lock on it means that the default is at work.
+    if not tx.unfinished and (remains := onward.dismantle(tx, tracer)) and tx.expiring and BLOCKED in remains:
+        return "an open transaction may be creating an object that gets the privilege by this default"
+    return None
 
 
 def _name(tx: Transaction, defaults: Objects, edit: Edit) -> str:
