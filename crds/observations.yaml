@@ -161,6 +161,10 @@ spec:
                       maxLength: 1024
                       type: string
                       description: Why it is not Complete.
+                    onlyOddIds:
+                      type: boolean
+                      description: Listed to its end, but for ids that cannot be stored. It still shows that an id in ASCII
+                        is absent.
                   required:
                   - type
                   - state

@@ -112,9 +112,10 @@ class Contract:
             (Change("Update", first, second), second),
             (Change("Delete"), None),
         ):
-            for _ in range(2):
+            for result in ("Made", "Found"):
                 outcome = subject.driver.apply({key: change})[key]
                 assert (outcome.error, outcome.uncertain) == (None, False)
+                assert outcome.result == result or subject.driver.spec.driver == "exec", "a script need not say"
                 assert subject.peek(key) == state
 
     def test_a_value_that_is_not_as_before_is_left_alone(self, subject):
@@ -139,7 +140,7 @@ class Contract:
         outcomes = subject.driver.apply(wave, {next_wave: create})
         assert outcomes.keys() == {earlier, bad, later, next_wave}
         assert errors(outcomes).keys() == {bad}
-        assert not outcomes[bad].uncertain
+        assert outcomes[bad].result == "NotMade"
         assert [subject.peek(key) for key in (earlier, later, next_wave)] == [subject.states[0]] * 3
         assert not subject.leaks(outcomes)
 

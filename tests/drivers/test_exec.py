@@ -143,7 +143,7 @@ def test_a_container_that_is_not_running_fails_the_read(tmp_path, monkeypatch):
         ("<html>", "Invalid JSON"),
         ("[" * 5000, "Invalid JSON"),
         ([], "Input should be a valid dictionary"),
-        ('{"target": NaN}', "Invalid JSON"),
+        ('{"target": NaN}', "target: "),
         ({}, "target: Field required"),
         (GOOD | {"target": ""}, "target: "),
         (GOOD | {"coverage": []}, "coverage: "),
@@ -152,9 +152,6 @@ def test_a_container_that_is_not_running_fails_the_read(tmp_path, monkeypatch):
         (GOOD | {"coverage": [COMPLETE | {"scopes": {"name": "web"}}]}, "coverage[0].scopes: Extra inputs"),
         (GOOD | {"coverage": [COMPLETE | {"scope": {"zone": "a"}}]}, 'coverage[0].scope: server has no id key "zone"'),
         (GOOD | {"items": [WEB, WEB | {"type": "vm"}]}, 'items[1].type: the system has no type "vm"'),
-        (GOOD | {"items": [WEB | {"id": {}}]}, "items[0].id: server also needs name"),
-        (GOOD | {"items": [WEB | {"id": {"name": 7}}]}, "items[0].id.name: Input should be a valid string"),
-        (GOOD | {"items": [WEB | {"id": {"name": "a\0b"}}]}, "items[0].id: an id cannot contain the NUL"),
         (GOOD | {"executions": [{"proposal": "p", "state": s} for s in ("Active", "Terminal")]}, "executions: gives"),
     ],
 )
@@ -162,6 +159,18 @@ def test_wrong_output_fails_the_read_and_names_the_place(output, cause):
     with pytest.raises(CommandFailed) as failure:
         printing(output).read()
     assert f"the command's output is wrong: {cause}" in str(failure.value)
+
+
+@pytest.mark.parametrize(
+    ("identity", "cause", "shows_absence"),
+    [({}, "is missing", False), ({"name": 7}, "is not text", False), ({"name": "a\0b"}, "holds NUL", True)],
+)
+def test_an_item_without_a_usable_id_makes_its_scope_partial_and_the_rest_is_read(identity, cause, shows_absence):
+    reading = printing(GOOD | {"items": [WEB | {"id": identity}, WEB]}).read()
+    (coverage,) = reading.coverage
+    assert [item.key for item in reading.items] == [server("web")]
+    assert coverage.state == "Partial" and cause in coverage.message
+    assert coverage.shows_absence({"name": "db"}) is shows_absence
 
 
 def test_the_same_output_is_checked_once_but_again_under_other_types():

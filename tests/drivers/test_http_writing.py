@@ -182,7 +182,7 @@ def accept_later(api, states, location="/v1/jobs?id=j1&signature=abcdef"):
 def test_the_next_wave_waits_for_an_operation(api, operations):
     accept_later(api, [{"state": "queued"}, {"state": "done"}, {"state": "failed", "error": "no capacity"}])
     outcomes = api.driver(operations=operations).apply({WEB: CREATE}, {server("db"): CREATE})
-    assert [each[1:] for each in outcomes.values()] == [
+    assert [each[1:4] for each in outcomes.values()] == [
         (None, False, None),
         ("the operation failed: no capacity", False, None),
     ]
@@ -195,7 +195,7 @@ def test_an_operation_that_outlasts_the_runner_is_followed_by_the_reader(api, op
     states = [{"state": "running"}]
     accept_later(api, states)
     outcomes = api.driver(operations=operations, timeout="2s").apply({WEB: CREATE}, {server("db"): CREATE})
-    assert outcomes[WEB][1:] == (None, False, handle)
+    assert outcomes[WEB][1:4] == (None, False, handle)
     assert "no time left" in outcomes[server("db")].error
     driver = api.driver(operations=operations)
     for state, expected in (({}, "Active"), (Answer(404), "Unknown"), ({"state": "failed"}, "Terminal")):

@@ -30,6 +30,7 @@ VERSIONS = {
     "CustomResourceDefinition": "apiextensions.k8s.io/v1",
     "Widget": "example.com/v1",
 }
+ALL_BINDINGS = {"apiGroups": ["rbac.authorization.k8s.io"], "resources": ["rolebindings", "roles"]}
 CLUSTER_SCOPED = ("Namespace", "ClusterRole", "PriorityClass", "CustomResourceDefinition")
 
 
@@ -104,7 +105,9 @@ def proxy(api):
     """The real server behind a hop that a test can break."""
 
     def forward(call):
-        headers = {name: call.headers[name] for name in ("Authorization", "Accept", "Content-Type")}
+        headers = {
+            name: call.headers[name] for name in ("Authorization", "Accept", "Content-Type") if name in call.headers
+        }
         content = None if call.body is None else json.dumps(call.body)
         reply = api.http.request(call.method, call.path, params=call.query, headers=headers, content=content)
         return Answer(reply.status_code, reply.content)
@@ -378,3 +381,36 @@ def test_a_kubeconfig_cannot_run_a_program_or_name_a_file(api, space, tmp_path):
     for secret, cause in (({"config": "{}"}, "no key kubeconfig"), ({"kubeconfig": "- a"}, "form")):
         with pytest.raises(Unusable, match=cause):
             space.driver("ConfigMap").but(reader=secret).read()
+
+
+def test_the_binding_by_which_the_runner_gets_in_is_kept_until_it_has_another(api):
+    space, verbs = Space(api), ["get", "list", "patch", "delete"]
+    api.call("POST", space.path("Role"), {"metadata": {"name": "own"}, "rules": [ALL_BINDINGS | {"verbs": verbs}]})
+    own = binding("own", "narrow") | {"roleRef": {"kind": "Role", "name": "own"}}
+    api.call("POST", space.path("RoleBinding"), own)
+    identify = binding("identify", "narrow") | {"metadata": {"name": space.name}}
+    api.call("POST", f"/apis/{RBAC}/clusterrolebindings", identify)
+    driver, key = (
+        space.driver("RoleBinding").but(writer={"kubeconfig": api.kubeconfig("narrow")}),
+        space.key("RoleBinding", "own"),
+    )
+    wait_for(lambda: "no term could end" in driver.apply({key: Change("Delete")})[key].error)
+    api.call("POST", space.path("RoleBinding"), own | {"metadata": {"name": "another"}})
+    assert driver.apply({key: Change("Delete")})[key].result == "Made"
+
+
+def test_the_check_deletes_nothing_and_names_a_missing_right(space):
+    space.put("ConfigMap", "kept")
+    driver, key = space.driver("ConfigMap"), space.key("ConfigMap", "kept")
+    driver.check(key)
+    with pytest.raises(Exception, match="cannot delete"):
+        driver.but(writer=driver.reader).check(key)
+    assert space.get("ConfigMap", "kept")
+
+
+def test_an_object_with_an_odd_name_hides_no_other(space):
+    space.api.call("POST", space.path("Role"), {"metadata": {"name": "x" * 1100}})
+    space.put("Role", "plain")
+    reading = space.driver("Role").read()
+    assert [item.key for item in reading.items] == [space.key("Role", "plain")]
+    assert all(each.shows_absence({"name": "other"}) for each in reading.coverage)

@@ -16,7 +16,7 @@ from tests.support.certificates import self_signed
 from tests.support.tools import free_port, tool
 from tests.support.waiting import wait_for
 
-USERS = ("admin", "reader", "writer")
+USERS = ("admin", "reader", "writer", "narrow")
 
 
 class ApiServer:

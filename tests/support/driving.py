@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from affidavit import drivers
-from affidavit.api.proposal import ProposalSpec
+from affidavit.api.proposal import ProposalSpec, Undo
 from affidavit.api.system import Hold, SystemSpec
-from affidavit.contract.changes import group
+from affidavit.contract.changes import Change, group
 from affidavit.contract.identity import id_of, type_of
 from affidavit.contract.reading import ReadRequest
 from affidavit.contract.running import Frozen, Work
@@ -23,6 +23,7 @@ class Driver:
     writer: dict[str, str] = field(default_factory=dict)
     """The keys of the runner's Secret."""
     secrets_dir: Path | None = None
+    action: str = "Apply"
 
     @property
     def types(self):
@@ -56,11 +57,17 @@ class Driver:
                 outcomes[outcome.key] = outcome
         return outcomes
 
+    def check(self, *keys):
+        """Tries the writer as it would be while these have a term. Raises with the cause."""
+        frozen = self.freeze(dict.fromkeys(keys, Change("Create", duration="1h", undo=Undo(remove=True))))
+        with _as_files(self.writer) as folder:
+            drivers.checker(self.spec.driver)(Work(frozen, self.types, self.writer, folder))
+
     def freeze(self, changes, target=None, execution=None):
         runner = self.spec.runner.dump() if self.spec.runner else {}
         system = {"driver": self.spec.driver, "config": self.spec.config, "types": self.spec.types}
         spec = {
-            "action": "Apply",
+            "action": self.action,
             "systemRef": {"name": "system", "uid": "system-uid"},
             "target": target or self.read().target,
             "policyRef": {"name": "policy", "hash": "0", "evidence": {"sources": ["any"]}, "approval": {}},

@@ -1,5 +1,6 @@
 """The Observation kind."""
 
+from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
@@ -52,6 +53,13 @@ class Coverage(Model):
     """Only Complete shows that something is absent. Excluded is a scope that the source leaves out on purpose."""
     message: Message | None = None
     """Why it is not Complete."""
+    only_odd_ids: bool | None = None
+    """Listed to its end, but for ids that cannot be stored. It still shows that an id in ASCII is absent."""
+
+    def shows_absence(self, identity: Mapping[str, str]) -> bool:
+        """An id in another encoding could be any that is not ASCII, such as café in Latin-1."""
+        odd = self.state == "Partial" and self.only_odd_ids
+        return self.state == "Complete" or bool(odd and all(value.isascii() for value in identity.values()))
 
 
 class ObservedItem(Model):

@@ -37,7 +37,8 @@ def command(
     """Read one source of a system, and publish Observations (for pods)."""
     # PID 1 ignores a signal that it does not handle. Publishing is safe to break off at any point.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
-    from affidavit.collector.loop import Collector, Stuck
+    from affidavit.collector.loop import Collector
+    from affidavit.collector.watchdog import Stuck
     from affidavit.kube.client import ApiError, connect
     from affidavit.kube.logs import log_through
 

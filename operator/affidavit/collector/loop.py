@@ -3,16 +3,18 @@
 import logging
 import threading
 import time
+from concurrent.futures import Future, wait
 from pathlib import Path
 
 from affidavit import drivers
 from affidavit.api.base import Json
 from affidavit.api.system import ExternalSystem, Source
-from affidavit.api.times import format_time
+from affidavit.api.times import format_time, parse_duration
 from affidavit.collector import schedule
 from affidavit.collector.paging import Pager
 from affidavit.collector.publishing import Publisher
 from affidavit.collector.reading import Reads, failure, head_of
+from affidavit.collector.watchdog import Stuck, Watchdog
 from affidavit.contract.reading import Reader, Reading, ReadRequest
 from affidavit.contract.types import Invalid, Types, declared
 from affidavit.kube.client import ApiError, Client
@@ -23,10 +25,12 @@ from affidavit.kube.volumes import Redactor, read_volume
 log = logging.getLogger(__name__)
 
 _REFUSALS = (400, 403, 413, 422, 500)  # what may be said of an inventory, where a small head would still pass
+_WATCH_SECONDS = 15  # how long a watch that has gone silent can hide a read request
+_TICK = 0.2
 
-
-class Stuck(Exception):
-    """The driver hangs, and only a new process can read again."""
+_FOLLOW = "list its ExternalSystem"
+_LIST = "list its Observations"
+_PUBLISH = "publish a read"
 
 
 class Collector:
@@ -46,8 +50,13 @@ class Collector:
         self._redactor = Redactor()
         self._changed = threading.Event()
         self._stopping = False
+        self._watchdog = Watchdog()
         self._systems = Mirror(
-            client, path("ExternalSystem", namespace), self._changed.set, fields=f"metadata.name={system}"
+            client,
+            path("ExternalSystem", namespace),
+            self._on_system,
+            fields=f"metadata.name={system}",
+            seconds=_WATCH_SECONDS,
         )
         self._publisher = Publisher(client, namespace, system, source, self._changed.set)
         self._pager = Pager()
@@ -62,14 +71,37 @@ class Collector:
         self._changed.set()
 
     def run(self) -> None:
+        """Raises Stuck. The work is on another thread, so that this one notices if any part of it hangs."""
         mirrors = (self._systems, self._publisher.stored)
+        ended: Future[None] = Future()
+
+        def work() -> None:
+            try:
+                self._loop(mirrors)
+                ended.set_result(None)
+            except BaseException as error:
+                ended.set_exception(error)
+
+        self._watchdog.expect(_FOLLOW)
+        self._watchdog.expect(_LIST)
         for mirror in mirrors:
             mirror.start()
+        threading.Thread(target=work, name="collect", daemon=True).start()
         try:
-            self._loop(mirrors)
+            while not wait([ended], _TICK).done:
+                if self._publisher.stored.listed.is_set():
+                    self._watchdog.done(_LIST)
+                self._watchdog.check()
+            ended.result()
         finally:
+            self.stop()
             for mirror in mirrors:
                 mirror.close()
+
+    def _on_system(self) -> None:
+        """Called after each list too, even if nothing changed."""
+        self._watchdog.expect(_FOLLOW, _WATCH_SECONDS)
+        self._changed.set()
 
     def _loop(self, mirrors: tuple[Mirror, ...]) -> None:
         last: schedule.LastRead | None = None
@@ -81,6 +113,7 @@ class Collector:
                 return
             assignment = self._assignment() if all(mirror.listed.is_set() for mirror in mirrors) else None
             if assignment is None:
+                self._watchdog.done(_PUBLISH)
                 rest = threading.TIMEOUT_MAX
                 continue
             if last is not None:
@@ -103,19 +136,27 @@ class Collector:
 
     def _collect(self, system: ExternalSystem, source: Source, failures: int) -> schedule.LastRead:
         began = time.monotonic()
+        self._watchdog.keep_expecting(_PUBLISH, parse_duration(source.timeout))
         try:
             read_at = self._publisher.stamp()
-            types, reading = self._read(system, source)
+            types = declared(system.spec.types)
             try:
+                types, reading = self._read(system, source)
                 self._publish(system, read_at, types, reading, sweep=reading.target is not None)
             except ApiError as error:
                 if error.status not in _REFUSALS or reading.target is None:
                     raise
                 reading = failure(types, f"the API server did not take the inventory: {error}")
                 self._publish(system, read_at, types, reading, sweep=True)
+            except Exception as error:  # a restart would meet it again, and tell nobody
+                log.debug("the collector failed", exc_info=True)
+                self._pager = Pager()
+                reading = failure(types, f"the collector failed: {type(error).__name__}: {error}")
+                self._publish(system, read_at, types, reading, sweep=False)
         except ApiError as error:
             self._say(logging.ERROR, f"cannot publish: {error}")
             return schedule.LastRead(system, time.time(), time.monotonic() - began, failures=min(failures + 1, 3))
+        self._watchdog.done(_PUBLISH)
         terminal = frozenset(proposal for proposal, state in reading.executions.items() if state == "Terminal")
         failures = failures + 1 if reading.target is None else 0
         return schedule.LastRead(system, read_at, time.monotonic() - began, terminal, failures)

@@ -8,7 +8,7 @@ import hashlib
 import json
 import zlib
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any
@@ -18,6 +18,7 @@ import orjson
 from affidavit.api.base import Json
 from affidavit.api.observation import Coverage
 from affidavit.contract.identity import Key, id_of, type_of
+from affidavit.contract.oddities import MAX_TEXT, LeftOut, checked_key, is_text, storable
 from affidavit.contract.reading import Item
 
 PAGE_ITEMS = 1000
@@ -26,7 +27,6 @@ PAGE_BYTES = 200 * 1024
 ITEM_BYTES = 512 * 1024  # an item larger than a page gets a page of its own
 INLINE_ITEMS = 50
 INLINE_BYTES = 8 * 1024
-MAX_TEXT = 1024  # of an id's value, as the schema has it
 
 _FEW_CHANGES = 1000
 _KEY = itemgetter(0)
@@ -71,7 +71,7 @@ class Pager:
         inventory = Inventory()
         if not items:
             return inventory  # what is remembered outlasts a failed read
-        if max(map(len, map(_KEY, items))) > MAX_TEXT:
+        if max(map(len, map(_KEY, items))) > MAX_TEXT or not all(map(is_text, map(_KEY, items))):
             items = list(_nameable(items, inventory.left_out))
         changes = self._changes(items)
         if changes is None:
@@ -162,8 +162,17 @@ def _hash(key: Key) -> int:
 
 
 def _page(items: list[Item]) -> Page:
+    items = [item if not item.fields else _storable(item) for item in items]
     flat = encode([(key, uid, fields or None, gaps or None) for key, uid, fields, gaps in items])
     return Page(items, hashlib.sha256(flat).hexdigest()[:20], len(flat))
+
+
+def _storable(item: Item) -> Item:
+    """The API server would refuse the whole page for one such value."""
+    if all(map(storable, item.fields.values())):
+        return item
+    kept = {name: value for name, value in item.fields.items() if storable(value)}
+    return item._replace(fields=kept, gaps={**item.gaps, **dict.fromkeys(item.fields.keys() - kept, "Unreadable")})
 
 
 def _trimmed(item: Item) -> Item:
@@ -180,13 +189,12 @@ def _trimmed(item: Item) -> Item:
 
 def _nameable(items: Sequence[Item], left_out: list[Coverage]) -> Iterator[Item]:
     for item in items:
-        identity: Mapping[str, str] = id_of(item.key) if len(item.key) > MAX_TEXT else {}
-        scope = {name: value for name, value in identity.items() if len(value) <= MAX_TEXT}
-        if len(scope) == len(identity):
+        try:
+            if len(item.key) > MAX_TEXT or not is_text(item.key):
+                checked_key(type_of(item.key), id_of(item.key))
             yield item
-        else:
-            message = f"an item is left out: its {min(identity.keys() - scope.keys())} is over {MAX_TEXT} characters"
-            left_out.append(Coverage(type=type_of(item.key), scope=scope, state="Partial", message=message))
+        except LeftOut as odd:
+            left_out.append(odd.coverage)
 
 
 def _stored(item: Item) -> Json:

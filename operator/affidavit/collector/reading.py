@@ -10,6 +10,7 @@ from affidavit.api.base import Json, clip
 from affidavit.api.observation import Coverage, Meaning
 from affidavit.api.system import Hold
 from affidavit.api.times import parse_duration
+from affidavit.contract.oddities import as_text, with_left_out
 from affidavit.contract.reading import Reader, Reading, ReadRequest
 from affidavit.contract.types import Types
 
@@ -66,11 +67,7 @@ def head_of(
     reading: Reading, left_out: Sequence[Coverage], types: Types, holds: Sequence[Hold], redact: Callable[[str], str]
 ) -> Json:
     """What an Observation says of a read, apart from its time and its items."""
-    coverage = list(reading.coverage)
-    for gap in left_out:
-        same = [each for each in coverage if (each.type, each.scope) == (gap.type, gap.scope)]
-        if all(each.state == "Complete" for each in same):
-            coverage = [*(each for each in coverage if each not in same), gap]
+    coverage = with_left_out(reading.coverage, left_out)
     meanings = reading.meanings
     if meanings is None:
         meanings = [
@@ -84,7 +81,8 @@ def head_of(
         **({"login": reading.login} if reading.login else {}),
         "meanings": [meaning.dump() for meaning in meanings],
         "coverage": [
-            each.dump() | ({"message": clip(redact(each.message))} if each.message else {}) for each in coverage
+            each.dump() | ({"message": clip(as_text(redact(each.message)))} if each.message else {})
+            for each in coverage
         ],
         "executions": [
             {"proposal": hold.proposal, "state": reading.executions.get(hold.proposal, "Unknown")} for hold in holds

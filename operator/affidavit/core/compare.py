@@ -125,7 +125,7 @@ class _Comparison:
             after = {name: value for name, value in claim.fields.items() if owners.of_field(name) == (policy,)}
             self._shared[signature] = self._change("Create", claim, expiry, _REMOVE, after=after)
         want = self._want(key, policy, "create", self._shared[signature], sight)
-        if key in self.world.history and (other := spelling.kept_as(self.world, key)):
+        if key in self.world.history and (other := spelling.kept_as(self.world, key, self.desire.topic)):
             self.world.watch(other, self.desire.topic)
             text = f"the system accepted {show(key)}, and shows only {show(other)}: spell the id as the system does"
             want.blocked = want.blocked or Why("Respelled", text)

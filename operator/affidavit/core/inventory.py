@@ -65,7 +65,7 @@ class Read:
         if not found:
             return f"source {self.source} does not cover it"
         entry = found[0] if len(found) == 1 else max(found, key=lambda each: (len(each.scope), _SEVERITY[each.state]))
-        if entry.state != "Complete" or self.target is None:
+        if not entry.shows_absence(identity) or self.target is None:
             return f"source {self.source} reports {entry.state} coverage: {entry.message or 'no cause given'}"
         if type_name in self.misshapen:
             return f"source {self.source} reports a {type_name} whose id has the wrong keys"
@@ -79,7 +79,7 @@ class Read:
 
     def outline(self) -> object:
         """What bears on every resource at once. While it stays the same, only changed items need judging."""
-        scopes = [(each.type, each.scope, each.state) for each in self.coverage]
+        scopes = [(each.type, each.scope, each.state, each.only_odd_ids) for each in self.coverage]
         return self.target, scopes, self.meanings, self.misshapen
 
 

@@ -82,7 +82,7 @@ def _shown(view: View, key: Key, change: Change, sight: Sight | Doubt, kind: Res
     if change.operation == "Delete":
         return sight.item is None
     if sight.item is None:
-        return False if change.operation == "Create" else None
+        return False if change.operation == "Create" else change.precaution or None
     compared = [name for name in change.after if name in kind.fields and not kind.fields[name].write_only]
     if any(isinstance(view.value(key, kind, name, change.after[name]), Doubt) for name in compared):
         return None

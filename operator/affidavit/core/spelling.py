@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from affidavit.contract.identity import Key, type_of
 from affidavit.core import history
+from affidavit.core.agenda import Topic
 from affidavit.core.inventory import Inventory
 from affidavit.core.runs import Run
 from affidavit.core.world import World
@@ -56,12 +57,13 @@ def _created_meanwhile(world: World, run: Run, key: Key) -> bool:
     )
 
 
-def kept_as(world: World, key: Key) -> Key | None:
+def kept_as(world: World, key: Key, topic: Topic) -> Key | None:
     """The spelling that the system keeps in place of this one. Creating it again would get nowhere."""
     tried = (run for run in reversed(world.history.get(key, ())) if run.changes[key].operation == "Create")
     last = next((run for run in tried if run.outcome and run.started_at), None)
     if last is None or key not in last.unconverged:
         return None
+    world.awaiting_read.add(topic)  # another spelling may come or go, which is no change to this id
     found = lookalikes(world, last, key)
     if last.other_ids.get(key) in found:
         return last.other_ids[key]

@@ -113,7 +113,7 @@ class Undoing:
             if change:
                 changes[place] = change
                 self.moved |= {key: place} if place != key else {}
-            elif sight.item or EXISTENCE in aspects:
+            elif sight.item or EXISTENCE in aspects or kind.ends_sessions:  # a session keeps a dropped role's fields
                 settled.append(place)
         if changes:
             return changes

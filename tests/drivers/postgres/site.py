@@ -47,11 +47,9 @@ def membership(member, group):
 @dataclass
 class Acting(Driver):
     target: str = ""
-    action: str = "Apply"
 
     def freeze(self, changes, target=None, execution=None):
-        frozen = super().freeze(changes, target or self.target, execution)
-        return frozen.model_copy(update={"spec": frozen.spec.model_copy(update={"action": self.action})})
+        return super().freeze(changes, target or self.target, execution)
 
 
 class Site:

@@ -3,8 +3,6 @@
 import pytest
 
 from affidavit.contract.changes import Change
-from affidavit.contract.running import Work
-from affidavit.drivers.postgres import applier
 from tests.drivers.postgres.site import CREATE, DELETE, column, default, grant, membership, role, table
 
 EACH_TYPE = (
@@ -21,11 +19,6 @@ EACH_TYPE = (
 
 def results(outcomes):
     return {key: outcome.result for key, outcome in outcomes.items()}
-
-
-def check(driver, *keys):
-    frozen = driver.freeze(dict.fromkeys(keys, Change("Create", duration="1h")))
-    applier.check(Work(frozen, driver.types, driver.writer))
 
 
 def test_what_was_made_has_the_uid_of_the_next_read_and_what_stood_there_is_found(site):
@@ -57,7 +50,7 @@ def test_a_failure_says_whether_anything_was_left_behind(site):
 def test_the_check_passes_while_all_can_be_undone_and_changes_nothing(site):
     assert not site.apply(dict.fromkeys(EACH_TYPE, CREATE))
     start, before = len(site.server.log()), site.driver.items()
-    check(site.configured(databases=["shop", "gone"]), *EACH_TYPE, table("missing"), table(database="gone"))
+    site.configured(databases=["shop", "gone"]).check(*EACH_TYPE, table("missing"), table(database="gone"))
     assert "statement:" not in site.server.log()[start:]
     assert site.driver.items() == before
 
@@ -65,9 +58,9 @@ def test_the_check_passes_while_all_can_be_undone_and_changes_nothing(site):
 def test_the_check_names_what_would_stop_the_undo(site):
     assert not site.apply(dict.fromkeys(EACH_TYPE, CREATE))
     with pytest.raises(Exception, match="password authentication failed"):
-        check(site.driver.but(writer=site.driver.writer | {"PGPASSWORD": "wrong"}), table())
+        site.driver.but(writer=site.driver.writer | {"PGPASSWORD": "wrong"}).check(table())
     with pytest.raises(Exception, match="not to the target elsewhere"):
-        check(site.driver.but(target="elsewhere"), table())
+        site.driver.but(target="elsewhere").check(table())
     site.sql(
         "ALTER ROLE analysts SUPERUSER; ALTER ROLE affidavit_writer NOCREATEROLE; ALTER TABLE orders OWNER TO dave"
     )
@@ -77,5 +70,5 @@ def test_the_check_names_what_would_stop_the_undo(site):
         (role("carol"), "lacks CREATEROLE"),
     ):
         with pytest.raises(Exception, match=why):
-            check(site.driver, key)
+            site.driver.check(key)
         assert site.expire({key: DELETE})[key]

@@ -1,4 +1,4 @@
-"""Runs a source's command, and takes its output only if all of it is right."""
+"""Runs a source's command, and checks its output. An odd item costs only itself, and any other fault the whole read."""
 
 import hashlib
 import tempfile
@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import from_json
 
 from affidavit import drivers
 from affidavit.api.base import clip
 from affidavit.api.observation import Coverage, Meaning
 from affidavit.api.times import parse_duration
-from affidavit.contract.identity import key_of
+from affidavit.contract.oddities import LeftOut, as_text, checked_key, is_name, storable, with_left_out
 from affidavit.contract.reading import NOTHING, Item, Reading, ReadRequest
 from affidavit.contract.running import ENV_INPUT
 from affidavit.contract.types import Invalid, ResourceType, Types
 from affidavit.contract.values import brief
+from affidavit.drivers import lenient
 from affidavit.drivers.exec import process, sidecar
 from affidavit.drivers.exec.documents import ReadCoverage, ReadInput, ReadItem, ReadOutput
 from affidavit.drivers.exec.process import CommandFailed
@@ -55,7 +55,7 @@ def read(request: ReadRequest) -> Reading:
 
 def _parsed(output: bytearray) -> Any:
     try:
-        return from_json(output, allow_inf_nan=False)
+        return lenient.loads(output)
     except ValueError as error:
         raise Invalid((), f"Invalid JSON: {error}") from None
     finally:
@@ -108,18 +108,30 @@ def _reading(document: Any, types: Types, redact: Redactor) -> Reading:
     items: list[object] = []
     if isinstance(document, dict) and isinstance(document.get("items"), list):
         items, document["items"] = document["items"], []
-    output = _checked(_OUTPUT, document)
+    output = _checked(_OUTPUT, _with_plain_messages(document))
     meanings = output.get("meanings")
     states = {each["proposal"]: each["state"] for each in output.get("executions", ())}
     if len(states) < len({(each["proposal"], each["state"]) for each in output.get("executions", ())}):
         raise Invalid(("executions",), "gives one proposal two states")
+    coverage = _each("coverage", output["coverage"], lambda given: _coverage(given, types, redact))
+    left_out: list[Coverage] = []
+    found = _each("items", items, lambda given: _item_or_gap(given, types, left_out, redact))
     return Reading(
         target=output["target"],
-        coverage=_each("coverage", output["coverage"], lambda given: _coverage(given, types, redact)),
-        items=_each("items", items, lambda given: _item(_checked(_ITEM, given), types)),
+        coverage=with_left_out(coverage, left_out),
+        items=[item for item in found if item],
         executions=states,
         meanings=None if meanings is None else [Meaning(**each) for each in meanings],
     )
+
+
+def _with_plain_messages(document: Any) -> Any:
+    """A script that says which item it could not read may quote that item's bad bytes."""
+    coverage = document.get("coverage") if isinstance(document, dict) else None
+    for entry in coverage if isinstance(coverage, list) else ():
+        if isinstance(entry, dict) and isinstance(entry.get("message"), str):
+            entry["message"] = as_text(entry["message"])
+    return document
 
 
 def _each(member: str, given: list[Given], convert: Callable[[Given], Made]) -> list[Made]:
@@ -142,16 +154,28 @@ def _coverage(given: ReadCoverage, types: Types, redact: Redactor) -> Coverage:
     return Coverage(type=kind.name, scope=scope, state=given["state"], message=message)
 
 
-def _item(given: ReadItem, types: Types) -> Item:
-    """An item under a wrong id would make the real one look absent, so it fails the read."""
-    kind, identity = _type(given["type"], types), given["id"]
-    _check_keys("id", identity, kind)
-    if len(identity) < len(kind.id_keys):
-        raise Invalid(("id",), f"{kind.name} also needs {', '.join(sorted({*kind.id_keys} - identity.keys()))}")
+def _item_or_gap(given: object, types: Types, left_out: list[Coverage], redact: Redactor) -> Item | None:
+    """An item that is dropped in silence would look absent, so its scope is Partial."""
     try:
-        key = key_of(kind.name, identity)
-    except ValueError as error:
-        raise Invalid(("id",), str(error)) from None
+        return _item(given, types)
+    except LeftOut as odd:
+        left_out.append(odd.coverage.model_copy(update={"message": redact(str(odd))}))
+        return None
+
+
+def _item(raw: Any, types: Types) -> Item:
+    """Ids, uids and values come from the system, and may be anything. The rest is the script's, and must be right."""
+    identity: Any = {}
+    uid = None
+    if isinstance(raw, dict):
+        identity, uid = raw.get("id") or {}, raw.pop("uid", None)
+        raw["id"] = {} if isinstance(identity, dict) else identity
+    given = _checked(_ITEM, raw)
+    kind = _type(given["type"], types)
+    _check_keys("id", identity, kind)
+    if not isinstance(uid, str | None):
+        raise Invalid(("uid",), "Input should be a valid string")
+    key = checked_key(kind.name, {name: identity.get(name) for name in kind.id_keys})
     fields, gaps = {}, given.get("gaps", {})
     for name, value in given.get("fields", NOTHING).items():
         # What a script passes through beyond the declared fields may be anything, a password included.
@@ -159,9 +183,11 @@ def _item(given: ReadItem, types: Types) -> Item:
             continue
         if value is None:
             gaps.setdefault(name, "Unknown")
-        else:
+        elif storable(value):
             fields[name] = value
-    return Item(key, given.get("uid"), fields or NOTHING, gaps or NOTHING)
+        else:
+            gaps[name] = "Unreadable"
+    return Item(key, uid if is_name(uid) else None, fields or NOTHING, gaps or NOTHING)
 
 
 def _type(name: str, types: Types) -> ResourceType:

@@ -2,17 +2,22 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 
+from affidavit.api.proposal import Result
 from affidavit.api.times import parse_duration
-from affidavit.contract.changes import Change
-from affidavit.contract.identity import Key, id_of, key_of, type_of
+from affidavit.contract import checking
+from affidavit.contract.changes import Change, expand
+from affidavit.contract.identity import Key, combinations, id_of, show, type_of
 from affidavit.contract.running import Outcome, Work
-from affidavit.drivers.http import operations, writes
+from affidavit.drivers.http import lockout, operations, writes
 from affidavit.drivers.http.config import Config, Resource, Write, pick
-from affidavit.drivers.http.inventory import Entry, Inventory, id_values, item_of, selected, take
+from affidavit.drivers.http.finding import Finder, OtherId
+from affidavit.drivers.http.inventory import Entry, id_values, item_of
+from affidavit.drivers.http.paging import pages
 from affidavit.drivers.http.session import Failure, Reply, Session
-from affidavit.drivers.http.templates import fill_texts
-from affidavit.drivers.precheck import Refused, check_target, outstanding
+from affidavit.drivers.http.templates import fill_texts, placeholders
+from affidavit.drivers.precheck import Exists, Refused, check_target, outstanding
 
 # Of the runner's timeout. A runner that is killed at its deadline reports nothing, and its operations are lost.
 _SHARE = 0.8
@@ -20,25 +25,60 @@ _LONGEST_PAUSE = 5.0
 
 
 def apply(work: Work, waves: Iterable[Mapping[Key, Change]]) -> Iterator[Outcome]:
-    runner = work.frozen.spec.runner
-    assert runner is not None
-    seconds = parse_duration(runner.timeout) * _SHARE
-    with Session(Config.parse(runner.config), work.credentials, work.credentials_dir, seconds) as session:
+    with _session(work) as session:
         check_target(session.target(), work.frozen.spec.target)
         for wave in waves:
             yield from _Wave(session, work).run(wave)
+
+
+def check(work: Work) -> None:
+    """HTTP has no way to try a write. So this shows that the login is taken, and that each undo has its request."""
+    with _session(work, checking.TIMEOUT) as session:
+        check_target(session.target(), work.frozen.spec.target)
+        resources, granted = session.config.resources, {}
+        for key, change in expand(work.frozen.spec.changes):
+            needed = change.undo and ("delete" if change.undo.remove else "update")
+            if needed and getattr(resources.get(type_of(key)), needed, None) is None:
+                raise Refused(f"{show(key)}: the type has no {needed} request")
+            granted[type_of(key)] = key
+        for name, key in granted.items():
+            if resources[name].get:
+                with suppress(OtherId):
+                    Finder(session).find(work.types[name], key, None)
+            else:
+                next(pages(session, resources[name].list, id_values(id_of(key))))
+        if not granted and not session.config.target:
+            _try_login(session, next(iter(resources.values())))
+
+
+def _try_login(session: Session, resource: Resource) -> None:
+    try:
+        next(pages(session, resource.list, id_values(next(combinations({}, resource.list.for_each)))))
+    except Failure as failure:
+        if not (resource.get and failure.status == 403):  # with `get`, the runner needs no right to list
+            raise
+
+
+def _session(work: Work, seconds: float | None = None) -> Session:
+    runner = work.frozen.spec.runner
+    assert runner is not None
+    seconds = (seconds or parse_duration(runner.timeout)) * _SHARE
+    return Session(Config.parse(runner.config), work.credentials, work.credentials_dir, seconds)
 
 
 class _Wave:
     def __init__(self, session: Session, work: Work) -> None:
         self.session = session
         self.work = work
-        self.inventories: dict[Key, Inventory] = {}
+        self.finder = Finder(session)
 
     def run(self, changes: Mapping[Key, Change]) -> Iterator[Outcome]:
         running: dict[Key, str] = {}
         for key, change in changes.items():
-            outcome = self._start(key, change)
+            try:
+                outcome = self._start(key, change)
+            except Exception as error:  # one odd resource must not keep the other terms open
+                outcome = Outcome(key, f"{type(error).__name__}: {error}", uncertain=True)
             if outcome.operation in (None, operations.UNTRACKED):
                 yield outcome
             else:
@@ -55,7 +95,8 @@ class _Wave:
                 wanted = max(wanted, progress.pause or 0)
                 if progress.state == "Ended":
                     del running[key]
-                    yield Outcome(key, progress.error)
+                    # An operation that failed may have done a part of its work.
+                    yield Outcome(key, progress.error, said="Unknown" if progress.error else None)
             if running:
                 time.sleep(max(min(max(pause, wanted), self.session.remaining), 0))
                 pause = min(pause * 2, _LONGEST_PAUSE)
@@ -66,24 +107,51 @@ class _Wave:
         write = {"Create": resource.create, "Update": resource.update, "Delete": resource.delete}[change.operation]
         if write is None:
             return Outcome(key, f"the type has no {change.operation.lower()} request")
+        kind = self.work.types[type_of(key)]
         try:
-            found = self._find(resource, key)
+            found = self.finder.find(kind, key, change.uid)
+        except OtherId as other:
+            # Had it stood before the grant, the grant would have found it in the same way and begun no term.
+            if not (change.precaution and other.entry):
+                return Outcome(key, f"cannot check it first: {other}", said=_found_if(change.operation == "Create"))
+            found = other.entry
         except (Failure, ValueError) as error:
             return Outcome(key, f"cannot check it first: {error}")
+        blind = found is None and change.precaution and change.operation == "Delete" and _needs_only_id(write)
         try:
-            if not outstanding(self.work.types[type_of(key)], change, found and found.item):
-                return Outcome(key)
-            return Outcome(key, operation=operations.handle_of(self.session, self._send(write, key, change, found)))
+            if not (blind or outstanding(kind, change, found and found.item)):
+                return Outcome(key, said="Found")
+            lockout.check(self.work, resource, key)
+            reply = self._send(write, key, change, found)
         except Failure as failure:
-            return Outcome(key, str(failure), failure.uncertain)
+            if blind and failure.status in (404, 410):
+                return Outcome(key, said="Found")
+            taken = change.operation == "Create" and failure.status == 409
+            return Outcome(key, str(failure), failure.uncertain, said=_found_if(taken))
         except (Refused, ValueError) as error:
-            return Outcome(key, self.session.redact(str(error)))
+            return Outcome(key, self.session.redact(str(error)), said=_found_if(isinstance(error, Exists)))
+        uid = self._uid(resource, key, reply) if change.operation == "Create" else None
+        return Outcome(key, operation=operations.handle_of(self.session, reply), uid=uid)
+
+    def _uid(self, resource: Resource, key: Key, reply: Reply) -> str | None:
+        """Only of an item with this very id. One that is spelled otherwise may have stood there before."""
+        kind, identity = self.work.types[type_of(key)], id_of(key)
+        with suppress(Failure, ValueError):
+            raw = pick(resource.get.item if resource.get else "$", reply.json())
+            item = item_of(resource, kind, {name: identity[name] for name in resource.list.for_each}, raw)
+            # The answer that starts an operation may give that operation's id where an item has its own.
+            if item and item.key == key and operations.handle_of(self.session, reply) is None:
+                return item.uid
+        return None
 
     def _send(self, write: Write, key: Key, change: Change, found: Entry | None) -> Reply:
         known = id_values(id_of(key)) | writes.field_values(self.work.types[type_of(key)], write, change, found)
         known["idempotencyKey"] = change.idempotency_key(key)
         if found:
             known |= {name: value for name, value in (("uid", found.item.uid), ("etag", found.etag)) if value}
+        # A placeholder without a value is left out, and `DELETE /keys?id={uid}` would become one of all keys.
+        if "uid" not in known and "uid" in _placeholders(write):
+            raise Refused("the request needs {uid}, and the item has no usable one")
         secrets = writes.secret_values(write, known, self.work.secrets_dir)
         self.session.conceal(secrets)
         headers = fill_texts(write.headers, known)
@@ -92,29 +160,15 @@ class _Wave:
         body = writes.body_of(write, known | secrets, found)
         return self.session.write(write.method, self.session.url(write, known), headers, body)
 
-    def _find(self, resource: Resource, key: Key) -> Entry | None:
-        """The resource as it is now. Raises Failure or ValueError unless that is certain."""
-        kind, identity = self.work.types[type_of(key)], id_of(key)
-        scope = {name: identity[name] for name in resource.list.for_each}
-        if resource.get is None:
-            if (listed := key_of(kind.name, scope)) not in self.inventories:
-                self.inventories[listed] = take(self.session, resource, kind, scope)
-            inventory = self.inventories[listed]
-            entries = inventory.entries.get(key, [])
-            if inventory.problem or len(entries) > 1:
-                raise Failure(inventory.problem or f"{len(entries)} items have this id")
-            return entries[0] if entries else None
-        try:
-            reply = self.session.ask(resource.get, id_values(identity))
-        except Failure as failure:
-            if failure.status in (404, 410):
-                return None
-            raise
-        raw = pick(resource.get.item, reply.json())
-        item = item_of(resource, kind, scope, raw)
-        # An API that ignores case answers for `Bob` with `bob`, whom nobody agreed to change.
-        if item is None or item.key != key:
-            raise Failure("the API answers with an item of another id")
-        if not selected(resource, [raw]):
-            raise Failure("an item has this id, but `where` leaves it out")
-        return Entry(item, raw, reply.head.headers.get("ETag"))
+
+def _found_if(stands_there: bool) -> Result | None:
+    return "Found" if stands_there else None
+
+
+def _placeholders(write: Write) -> set[str]:
+    return {name for _, name in placeholders(write.model_dump(include={"path", "query", "headers", "body"}))}
+
+
+def _needs_only_id(write: Write) -> bool:
+    """Whether the request can be sent for an item that no read shows."""
+    return all(name.startswith("id.") or name in ("idempotencyKey", "etag") for name in _placeholders(write))

@@ -1,6 +1,7 @@
 """The `config` of an ExternalSystem with the http driver. docs/drivers/http.md describes each setting."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -13,6 +14,7 @@ from affidavit.drivers.settings import Settings
 
 MAX_SCOPES = 1000
 
+_OUTLASTS_TERM = "a session or token that the API gave out during the term works until the API itself ends it"
 _CREDENTIAL_HEADERS = ("authorization", "proxy-authorization", "cookie", "x-api-key", "private-token")
 
 
@@ -158,6 +160,8 @@ class Resource(Settings):
     create: Write | None = None
     update: Write | None = None
     delete: Write | None = None
+    protected: Sequence[Annotated[dict[str, str], Field(min_length=1)]] = ()
+    outlasts_term: Annotated[str, Field(max_length=512)] = _OUTLASTS_TERM
 
 
 class Operations(Settings):

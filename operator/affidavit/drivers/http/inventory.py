@@ -1,19 +1,23 @@
 """Turning an API's entries into items."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from affidavit.api.observation import CoverageState, Gap
+from jsonpath_rfc9535 import JSONPathError
+
+from affidavit.api.base import clip
+from affidavit.api.observation import Coverage, CoverageState, Gap
 from affidavit.contract import values
-from affidavit.contract.identity import Key, key_of
+from affidavit.contract.identity import Key
+from affidavit.contract.oddities import LeftOut, as_text, checked_key, is_name, storable, with_left_out
 from affidavit.contract.reading import Item
 from affidavit.contract.types import ResourceType
-from affidavit.drivers.http.config import Resource, pick
+from affidavit.drivers.http.config import FieldMapping, Resource, pick
 from affidavit.drivers.http.paging import pages
 from affidavit.drivers.http.session import Failure, Session
 
-_MAX_ID = 1024
 _PASSES = 3
 
 
@@ -29,10 +33,19 @@ class Inventory:
     """More than one entry makes the identity ambiguous."""
     pages: int = 0
     problem: str | None = None
+    """Why the list was not read to its end."""
+    left_out: list[Coverage] = field(default_factory=list)
 
-    @property
-    def state(self) -> CoverageState:
-        return "Complete" if self.problem is None else "Partial" if self.entries else "Failed"
+    def coverage(self, type_name: str, scope: dict[str, str]) -> list[Coverage]:
+        if self.problem is None:
+            return with_left_out([Coverage(type=type_name, scope=scope, state="Complete")], self.left_out)
+        state: CoverageState = "Partial" if self.entries else "Failed"
+        return [Coverage(type=type_name, scope=scope, state=state, message=clip(as_text(self.problem)))]
+
+    def doubt(self, identity: Mapping[str, str]) -> str | None:
+        """Why a resource that has no entry may be there all the same."""
+        around = (each for each in self.left_out if each.scope.items() <= identity.items())
+        return self.problem or next((each.message for each in around if not each.shows_absence(identity)), None)
 
     def add(self, entry: Entry) -> None:
         same = self.entries.setdefault(entry.item.key, [])
@@ -67,26 +80,31 @@ def _one_pass(session: Session, resource: Resource, kind: ResourceType, scope: M
     try:
         for page in pages(session, resource.list, id_values(scope)):
             inventory.pages += 1
-            for raw in selected(resource, page):
+            for raw in page:
                 try:
-                    if item := item_of(resource, kind, scope, raw):
+                    if selected(resource, raw) and (item := item_of(resource, kind, scope, raw)):
                         inventory.add(Entry(item, raw))
-                except ValueError as error:
-                    inventory.problem = str(error)
+                except LeftOut as odd:
+                    inventory.left_out.append(odd.coverage)
     except Failure as failure:
         inventory.problem = str(failure)
     return inventory
 
 
-def selected(resource: Resource, page: list[Any]) -> list[Any]:
-    return list(pick(f"$[?{resource.list.where}]", page)) if resource.list.where else page
+def selected(resource: Resource, raw: Any) -> bool:
+    """An entry on which the filter fails counts as there, or it would look absent."""
+    try:
+        return not resource.list.where or bool(pick(f"$[?{resource.list.where}]", [raw]))
+    except (JSONPathError, ValueError, OverflowError):
+        return True
 
 
 def item_of(resource: Resource, kind: ResourceType, scope: Mapping[str, str], raw: Any) -> Item | None:
-    """None for an entry of another scope. Raises ValueError for one that cannot be identified."""
-    identity = {**scope, **{name: _identifier(path, raw) for name, path in resource.id.items()}}
-    if not scope.items() <= identity.items():
+    """None for an entry of another scope. Raises LeftOut for one that cannot be identified."""
+    identity = {name: _identifier(path, raw) for name, path in resource.id.items()}
+    if any(is_name(identity.get(name)) and identity[name] != value for name, value in scope.items()):
         return None
+    key = checked_key(kind.name, identity | dict(scope))
     fields: dict[str, Any] = {}
     gaps: dict[str, Gap] = {}
     for name, spec in kind.fields.items():
@@ -96,19 +114,27 @@ def item_of(resource: Resource, kind: ResourceType, scope: Mapping[str, str], ra
         if mapping is None:
             gaps[name] = "Unsupported"
             continue
-        value = pick(mapping.path, raw)
-        value = values.stored(mapping.default if value is None else value)
+        value = _value(mapping, raw)
         if value is None:
             gaps[name] = "Unknown"
-        elif kind.same(name, value, value):  # false for a value of another type
-            fields[name] = value
+        elif storable(value) and kind.same(name, value, value):  # false for a value of another type
+            fields[name] = values.stored(value)
         else:
             gaps[name] = "Unreadable"
-    return Item(key_of(kind.name, identity), resource.uid and _identifier(resource.uid, raw), fields, gaps)
+    uid = resource.uid and _identifier(resource.uid, raw)
+    return Item(key, uid if is_name(uid) else None, fields, gaps)
 
 
-def _identifier(path: str, raw: Any) -> str:
+def _value(mapping: FieldMapping, raw: Any) -> Any:
+    try:
+        value = pick(mapping.path, raw)
+    except (JSONPathError, ValueError, OverflowError):  # such as `..` in an entry that is nested too deep
+        return math.nan
+    return mapping.default if value is None else value
+
+
+def _identifier(path: str, raw: Any) -> Any:
     value = pick(path, raw)
-    if not isinstance(value, str | int) or isinstance(value, bool) or len(str(value)) > _MAX_ID:
-        raise ValueError(f"an item has no text or whole number of at most {_MAX_ID:,} characters at {path}")
-    return str(value)
+    # An API may write the number 7 as 7.0.
+    value = values.stored(value) if isinstance(value, float) else value
+    return str(value) if isinstance(value, int) and not isinstance(value, bool) else value

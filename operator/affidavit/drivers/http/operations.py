@@ -9,13 +9,12 @@ from typing import Literal, NamedTuple
 import httpx
 
 from affidavit.api.base import clip
+from affidavit.contract.oddities import is_name
 from affidavit.drivers.http.config import Operations, pick
 from affidavit.drivers.http.session import Failure, Reply, Session
 from affidavit.drivers.http.templates import text
 
 UNTRACKED = "untracked"  # accepted by the API, with no way to ask about it
-
-_MAX_HANDLE = 1024
 
 
 class Progress(NamedTuple):
@@ -34,7 +33,7 @@ def handle_of(session: Session, reply: Reply) -> str | None:
         handle = _noted(session, config, reply)
     except Failure:
         return UNTRACKED
-    return handle if handle and len(handle) <= _MAX_HANDLE and session.redact(handle) == handle else UNTRACKED
+    return handle if handle and is_name(handle) and session.redact(handle) == handle else UNTRACKED
 
 
 def _noted(session: Session, config: Operations, reply: Reply) -> str | None:

@@ -29,6 +29,8 @@ def pages(session: Session, listing: Listing, known: Values) -> Iterator[list[An
         reply = session.read(url, fill_texts(listing.headers, known))
         document = reply.json()
         entries = _entries(listing, document)
+        if not (entries or count) and _tells_of_an_error(document):
+            raise Failure("the answer has no items, and tells of an error")
         if entries and entries == previous:
             raise Failure(f"page {len(visited)} repeats the one before: the API ignores the paging settings")
         previous, count = entries, count + len(entries)
@@ -52,11 +54,20 @@ def pages(session: Session, listing: Listing, known: Values) -> Iterator[list[An
 
 def _entries(listing: Listing, document: Any) -> list[Any]:
     entries = pick(listing.items, document)
-    if entries is None and listing.missing_is_empty:
+    if entries is None and listing.missing_is_empty and not _tells_of_an_error(document):
         return []
     if not isinstance(entries, list):
         raise Failure(f"the answer has no list at {listing.items}")
     return entries
+
+
+def _tells_of_an_error(document: Any) -> bool:
+    """Some APIs fail with status 200. Taken for an empty list, that would show every resource as gone."""
+    if not isinstance(document, dict):
+        return isinstance(document, str)
+    said = {name.lower(): value for name, value in document.items()}
+    failed = said.get("ok") is False or said.get("success") is False or said.get("status") in ("error", "fail")
+    return failed or bool(said.get("error") or said.get("errors"))
 
 
 def _number(path: str, document: Any) -> int:

@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from affidavit.api.base import clip
 from affidavit.api.observation import Coverage, WorkState
 from affidavit.api.system import Hold
 from affidavit.api.times import parse_duration
@@ -37,10 +36,11 @@ def read(request: ReadRequest) -> Reading:
     coverage: list[Coverage] = []
     items: list[Item] = []
     for (name, scope), inventory in zip(scopes, (each.result() for each in lists), strict=True):
-        message = inventory.problem and clip(inventory.problem)
-        coverage.append(Coverage(type=name, scope=scope, state=inventory.state, message=message))
+        coverage += inventory.coverage(name, scope)
         items += (entry.item for same in inventory.entries.values() for entry in same)
-    return Reading(target, coverage, items, executions) if session.reached else Reading(None, coverage)
+    if not session.reached:
+        return Reading(None, coverage)
+    return Reading(target, coverage, items, executions, login=request.credentials.get("username", "").strip() or None)
 
 
 def _work(session: Session, hold: Hold) -> WorkState:

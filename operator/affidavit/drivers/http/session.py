@@ -1,6 +1,7 @@
 """The connection to one API. Every request passes through here, and none goes to another host."""
 
 import base64
+import json
 import ssl
 import time
 from collections.abc import Mapping
@@ -10,10 +11,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import httpx
-import orjson
 
 from affidavit.api.base import clip
 from affidavit.api.times import parse_duration
+from affidavit.drivers import lenient
 from affidavit.drivers.http.config import Config, Request, base_url, pick
 from affidavit.drivers.http.templates import Values, fill_path, fill_texts, text
 from affidavit.kube.volumes import Redactor
@@ -53,8 +54,8 @@ class Reply:
 
     def json(self) -> Any:
         try:
-            return orjson.loads(self.content)
-        except orjson.JSONDecodeError:
+            return lenient.loads(self.content)
+        except ValueError:
             raise Failure(f"the answer from {place(self.url)} is not JSON") from None
 
     def retry_after(self) -> float | None:
@@ -153,12 +154,14 @@ class Session:
         if body is not None and "Content-Type" not in self._http.headers:
             all_headers["Content-Type"] = "application/json"
         all_headers.update(headers)
-        reply = self._persist(method, url, all_headers, None if body is None else orjson.dumps(body))
+        # Not orjson, which refuses the odd values that an item may have had when it was read.
+        content = None if body is None else json.dumps(body, separators=(",", ":")).encode()
+        reply = self._persist(method, url, all_headers, content)
         if reply.head.is_success:
             return reply
         said = clip(" ".join(self.redact(reply.content.decode(errors="replace")).split()), 200)
-        # A gateway's 5xx says nothing of the server behind it, and 303 is also how some APIs accept work.
-        uncertain = reply.status >= 500 or reply.status == 303
+        # A gateway's 5xx says nothing of the server behind it, and some APIs redirect once they have done the work.
+        uncertain = reply.status >= 500 or reply.status in (302, 303)
         message = self._refusal(method, reply) + (f": {said}" if said else "")
         raise Failure(message, status=reply.status, uncertain=uncertain)
 

@@ -1,22 +1,30 @@
 """The http driver's types are declared. This checks that the declared requests fit them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from affidavit.api.base import Json
-from affidavit.api.system import SystemSpec
+from affidavit.api.system import SystemSpec, TypeSpec
 from affidavit.contract.types import Invalid, Path, ResourceType, Types, declared
 from affidavit.drivers.http.config import Config, Request, Resource
 from affidavit.drivers.http.templates import placeholders
 from affidavit.drivers.settings import checked
 
 
+class _HttpType(ResourceType):
+    def __init__(self, spec: TypeSpec, resource: Resource) -> None:
+        super().__init__(spec)
+        self._outlasts_term = resource.outlasts_term
+
+    def outlasts_term(self, identity: Mapping[str, str]) -> str | None:
+        return self._outlasts_term or None
+
+
 def types(spec: SystemSpec) -> Types:
-    kinds = declared(spec.types)
-    checked(spec, lambda config: _check(config, kinds))
-    return kinds
+    config = checked(spec, lambda given: _check(given, declared(spec.types)))
+    return {each.name: _HttpType(each, config.resources[each.name]) for each in spec.types}
 
 
-def _check(given: Json, kinds: Types) -> None:
+def _check(given: Json, kinds: Types) -> Config:
     config = Config.parse(given)
     _check_request(config.target, ("target",), ())
     _check_request(config.operations.get if config.operations else None, ("operations", "get"), ("operation",))
@@ -29,6 +37,7 @@ def _check(given: Json, kinds: Types) -> None:
             _check_requests(config.resources[name], kind)
         except Invalid as problem:
             raise problem.under("resources", name) from None
+    return config
 
 
 def _check_names(given: Collection[str], known: Collection[str], path: Path, where: str) -> None:
@@ -41,6 +50,8 @@ def _check_mapping(resource: Resource, kind: ResourceType) -> None:
     _check_names(resource.id, kind.id_keys, ("id",), "the type's idKeys")
     _check_names(resource.list.for_each, kind.id_keys, ("list", "forEach"), "the type's idKeys")
     _check_names(resource.fields, kind.fields, ("fields",), "the type's fields")
+    for index, protected in enumerate(resource.protected):
+        _check_names(protected, kind.id_keys, ("protected", index), "the type's idKeys")
     for name in kind.id_keys:
         if name not in resource.id and name not in resource.list.for_each:
             raise Invalid(("id",), f"does not say where an item has its {name}")

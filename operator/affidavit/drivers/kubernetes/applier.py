@@ -1,20 +1,23 @@
 """Creates, changes and removes objects, each on the condition that it is still as it was just read."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from affidavit.api.base import Json
 from affidavit.api.times import parse_duration
-from affidavit.contract.changes import Change
-from affidavit.contract.identity import Key, id_of
+from affidavit.contract import checking
+from affidavit.contract.changes import Change, expand
+from affidavit.contract.identity import Key, id_of, show
 from affidavit.contract.running import Outcome, Work
 from affidavit.contract.types import ResourceType
-from affidavit.drivers.kubernetes import objects, parts, patches
+from affidavit.drivers.kubernetes import lockout, objects, parts, patches
 from affidavit.drivers.kubernetes.cluster import METADATA, Cluster, Unusable
 from affidavit.drivers.kubernetes.config import TYPE, Config, Kind
-from affidavit.drivers.precheck import Refused, check_target, outstanding
+from affidavit.drivers.precheck import Exists, Refused, check_target, outstanding
 from affidavit.kube.errors import ApiError
 
 _TRIES = 8
+_CHECKED_ALIKE = 5  # of one kind in one namespace
 
 
 class _Uncertain(Exception):
@@ -22,71 +25,132 @@ class _Uncertain(Exception):
 
 
 def apply(work: Work, waves: Iterable[Mapping[Key, Change]]) -> Iterator[Outcome]:
-    runner = work.frozen.spec.runner
-    assert runner is not None
-    with Cluster(Config.parse(runner.config), work.credentials, parse_duration(runner.timeout)) as cluster:
+    with _cluster(work) as cluster:
         check_target(cluster.target(), work.frozen.spec.target)
+        guard = lockout.Guard(cluster, work)
         for wave in waves:
             for key, change in wave.items():
-                yield _outcome(cluster, work.types[TYPE], key, change)
+                yield _outcome(cluster, guard, work.types[TYPE], key, change)
 
 
-def _outcome(cluster: Cluster, object_type: ResourceType, key: Key, change: Change) -> Outcome:
+def check(work: Work) -> None:
+    """Sends undos as dry runs, which RBAC and admission judge as they would the real ones."""
+    tried: Counter[object] = Counter()
+    with _cluster(work, checking.TIMEOUT) as cluster:
+        check_target(cluster.target(), work.frozen.spec.target)
+        for key, change in expand(work.frozen.spec.changes):
+            identity = id_of(key)
+            alike = identity["kind"], identity["namespace"], change.operation
+            tried[alike] += 1
+            if change.undo is None or tried[alike] > _CHECKED_ALIKE:
+                continue
+            try:
+                kind = _kind(cluster, identity)
+                if live := cluster.find(kind, identity["namespace"], identity["name"]):
+                    undo = Change("Update", change.after, change.undo.restore)
+                    _change(cluster, kind, live, None if change.undo.remove else _revised(live, undo), dry_run=True)
+            except (Refused, Unusable, ApiError, _Uncertain) as error:
+                if not (isinstance(error, ApiError) and error.status == 409):
+                    raise Refused(f"{show(key)}: {error}") from None
+
+
+def _cluster(work: Work, seconds: float | None = None) -> Cluster:
+    runner = work.frozen.spec.runner
+    assert runner is not None
+    return Cluster(Config.parse(runner.config), work.credentials, seconds or parse_duration(runner.timeout))
+
+
+def _outcome(cluster: Cluster, guard: lockout.Guard, object_type: ResourceType, key: Key, change: Change) -> Outcome:
     for _ in range(_TRIES):
         try:
-            return Outcome(key, operation=_make(cluster, object_type, id_of(key), change))
+            return _make(cluster, guard, object_type, key, change)
         except _Uncertain as error:
             return Outcome(key, str(error), uncertain=True)
+        except Exists as error:
+            return Outcome(key, str(error), said="Found")
         except (Refused, Unusable, ValueError) as error:
             return Outcome(key, str(error))
         except ApiError as error:
             # A conflict says that nothing was written. Often a controller only updated the status.
             if error.status != 409:
                 return Outcome(key, str(error))
+        except Exception as error:  # one odd object must not keep the other terms open
+            return Outcome(key, f"{type(error).__name__}: {error}", uncertain=True)
     return Outcome(key, f"it was changed by others during each of {_TRIES} tries")
 
 
-def _make(cluster: Cluster, object_type: ResourceType, identity: Mapping[str, str], change: Change) -> str | None:
-    """Returns the operation that goes on, if any."""
-    kind, namespace, name = cluster.config.kind(identity["kind"]), identity["namespace"], identity["name"]
-    if kind is None or not kind.covers(namespace):
+def _kind(cluster: Cluster, identity: Mapping[str, str]) -> Kind:
+    kind = cluster.config.kind(identity["kind"])
+    if kind is None or not kind.covers(identity["namespace"]):
         raise Refused("config.kinds does not list it")
+    return kind
+
+
+def _make(cluster: Cluster, guard: lockout.Guard, object_type: ResourceType, key: Key, change: Change) -> Outcome:
+    identity = id_of(key)
+    kind, namespace, name = _kind(cluster, identity), identity["namespace"], identity["name"]
     if kind.is_secret and "data" in change.after:
         raise Refused("a Secret's data is never written")
     live = cluster.find(kind, namespace, name)
     if live and "deletionTimestamp" in live["metadata"] and change.operation != "Delete":
         raise Refused("it is terminating")
+    # A precaution needs no request here: a DELETE looks a name up just as that GET did.
     if not outstanding(object_type, change, objects.item_of(kind, live) if live else None):
-        return None
-    head: Json = {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}}
+        return Outcome(key, said="Found")
     if live is None:
-        # Not an apply, which would take over an object that someone else has just created.
-        _write(cluster, kind, "POST", cluster.address(kind, namespace), objects.with_fields(head, change.after))
-        return None
-    address = cluster.address(kind, namespace, name)
-    preconditions = {each: live["metadata"][each] for each in ("uid", "resourceVersion")}
-    if change.operation == "Delete":
-        _write(cluster, kind, "DELETE", address, {"propagationPolicy": "Background", "preconditions": preconditions})
-        operation = f"{kind.kind}/{namespace}/{name}/{preconditions['uid']}"
-        return None if _is_gone(cluster, kind, identity, preconditions["uid"]) else operation
-    live = live | {"apiVersion": kind.api_version, "kind": kind.kind}
-    revised = objects.with_fields(live, _revised_fields(live, change))
+        # Not an apply, which would take over an object that someone else has just created. So the uid in the answer
+        # is of a new object, and the term follows it even if a webhook gave it another name.
+        body = objects.with_fields(_head(kind, name), change.after)
+        made = _write(cluster, kind, "POST", cluster.address(kind, namespace), body)
+        return Outcome(key, uid=made.get("metadata", {}).get("uid"))
+    revised = None if change.operation == "Delete" else _revised(live, change)
+    guard.check(kind, live, revised)
+    if not _change(cluster, kind, live, revised):
+        return Outcome(key, said="Found")
+    uid = live["metadata"]["uid"]
+    if revised is None and not _is_gone(cluster, kind, identity, uid):
+        return Outcome(key, operation=f"{kind.kind}/{namespace}/{name}/{uid}")
+    return Outcome(key)
+
+
+def _change(cluster: Cluster, kind: Kind, live: Json, revised: Json | None, *, dry_run: bool = False) -> bool:
+    """Without `revised`, deletes the object. False if someone else has just done that."""
+    metadata, trial = live["metadata"], {"dryRun": "All"} if dry_run else {}
+    address = cluster.address(kind, metadata.get("namespace"), metadata["name"])
+    preconditions = {each: metadata[each] for each in ("uid", "resourceVersion")}
+    if revised is None:
+        # Where a DELETE has a body, the API server ignores a dryRun in its query.
+        options = {"propagationPolicy": "Background", "preconditions": preconditions, "dryRun": [*trial.values()]}
+        try:
+            _write(cluster, kind, "DELETE", address, options)
+        except ApiError as error:
+            if error.reason != "NotFound":
+                raise
+            return False
+        return True
+    head = _head(kind, metadata["name"])
+    live, revised = (each | {"apiVersion": kind.api_version, "kind": kind.kind} for each in (live, revised))
     # Of a Secret we have only the metadata, so an apply could not repeat the rest of what we own.
     if not kind.is_secret and (body := patches.applied(live, revised)) is not None:
         body |= head | {"metadata": body.get("metadata", {}) | head["metadata"] | preconditions}
-        _write(cluster, kind, "PATCH", address, body, "application/apply-patch+yaml", force="true")
+        _write(cluster, kind, "PATCH", address, body, "application/apply-patch+yaml", force="true", **trial)
     else:
         body = patches.merge_patch(live, revised)
         body["metadata"] = body.get("metadata", {}) | preconditions
-        _write(cluster, kind, "PATCH", address, body, "application/merge-patch+json")
-    return None
+        _write(cluster, kind, "PATCH", address, body, "application/merge-patch+json", **trial)
+    return True
 
 
-def _revised_fields(live: Json, change: Change) -> Json:
-    return {
+def _head(kind: Kind, name: str) -> Json:
+    return {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}}
+
+
+def _revised(live: Json, change: Change) -> Json:
+    fields = {
         name: parts.revise((name,), objects.field_of(live, name), change.before.get(name), value)
         for name, value in change.after.items()
     }
+    return objects.with_fields(live, fields)
 
 
 def _is_gone(cluster: Cluster, kind: Kind, identity: Mapping[str, str], uid: str) -> bool:
@@ -99,7 +163,7 @@ def _is_gone(cluster: Cluster, kind: Kind, identity: Mapping[str, str], uid: str
 
 def _write(
     cluster: Cluster, kind: Kind, method: str, address: str, body: Json, media: str = "application/json", **params: str
-) -> None:
+) -> Json:
     # The server gives up after `timeout`, which is how the reader knows when a write can no longer land.
     params["timeout"] = cluster.config.request_timeout
     if method != "DELETE":
@@ -108,9 +172,10 @@ def _write(
     accept = f"{METADATA}, application/json" if kind.is_secret else "application/json"
     seconds = parse_duration(cluster.config.request_timeout) + 5
     try:
-        cluster.api.request(method, address, body, params=params, content_type=media, accept=accept, timeout=seconds)
+        return cluster.api.request(
+            method, address, body, params=params, content_type=media, accept=accept, timeout=seconds
+        )
     except ApiError as error:
         if error.status >= 500 or error.reason == "NoAnswer":
             raise _Uncertain(str(error)) from None
-        if not (method == "DELETE" and error.reason == "NotFound"):
-            raise
+        raise

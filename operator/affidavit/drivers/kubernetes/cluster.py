@@ -1,16 +1,18 @@
 """The cluster that a source or the runner works on: how to log in, what identifies it, and where its kinds are."""
 
 import time
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Iterator, Mapping
+from typing import Self
 
 from affidavit.api.base import Json
+from affidavit.drivers import lenient
 from affidavit.drivers.kubernetes.config import Config, Kind
-from affidavit.kube import client
+from affidavit.kube import access, client
 from affidavit.kube.errors import ApiError
 from affidavit.kube.paths import path, resource_path
 
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+_JSON = "application/json"
 
 # Whoever writes the Secret must not get to run a program in the pod, or to send its files to a server of their own.
 _ALLOWED = {
@@ -26,6 +28,19 @@ class Unusable(Exception):
     """The cluster, or a kind in it, cannot be used as it is configured."""
 
 
+class _Client(client.Client):
+    def read(self, address: str, params: client.Params | None, accept: str, timeout: float) -> Json:
+        """A GET that survives a custom resource which is nested deeper than `request` can parse."""
+        with self._send("GET", address, None, params, {"Accept": accept}, timeout) as response:
+            try:
+                reply = lenient.loads(response.read())
+            except ValueError:
+                reply = None
+        if not isinstance(reply, dict):
+            raise ApiError(0, "NoAnswer", f"the answer from {self.server} is not JSON")
+        return reply
+
+
 class Cluster:
     def __init__(self, config: Config, credentials: Mapping[str, str], seconds: float) -> None:
         self.config = config
@@ -39,10 +54,38 @@ class Cluster:
     def __exit__(self, *_: object) -> None:
         self.api.close()
 
-    def get(self, address: str, **options: Any) -> Json:
+    def get(self, address: str, params: client.Params | None = None, accept: str = _JSON) -> Json:
+        return self.api.read(address, params, accept, self._timeout())
+
+    def _timeout(self) -> float:
         if (remaining := self.deadline - time.monotonic()) <= 0:
             raise Unusable("there was no time left to read it")
-        return self.api.request("GET", address, timeout=min(remaining, client.TIMEOUT), **options)
+        return min(remaining, client.TIMEOUT)
+
+    def objects(self, address: str, limit: int = 250, accept: str = _JSON) -> Iterator[Json]:
+        token = None
+        while True:
+            page = self.get(address, {"limit": limit, "continue": token}, accept)
+            if "items" not in page:
+                raise Unusable(f"the answer from {address} is not a list")
+            yield from page["items"] or ()
+            if not (token := page.get("metadata", {}).get("continue")):
+                return
+
+    def review(self, group: str, resource: str, spec: Json | None = None) -> Json:
+        """Asks the API server about the caller. Nothing is stored, and every user may ask."""
+        address, body = f"/apis/{group}.k8s.io/v1/{resource}", {"spec": spec} if spec else {}
+        status: Json = self.api.request("POST", address, body, timeout=self._timeout())["status"]
+        return status
+
+    def user(self) -> Json | None:
+        """The caller's `username` and `groups`. None before Kubernetes 1.28, or where the question is forbidden."""
+        try:
+            return self.review("authentication", "selfsubjectreviews").get("userInfo")
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+        return None
 
     def target(self) -> str:
         """The UID of kube-system, which lasts as long as the cluster, whatever its address and certificates."""
@@ -52,7 +95,7 @@ class Cluster:
             raise Unusable(f"cannot identify the cluster by its namespace kube-system: {error}") from None
 
     def address(self, kind: Kind, namespace: str | None = None, name: str | None = None) -> str:
-        return resource_path(kind.api_version, self._plural(kind), namespace, name)
+        return resource_path(kind.api_version, self.plural(kind), namespace, name)
 
     def find(self, kind: Kind, namespace: str, name: str, *, metadata_only: bool = False) -> Json | None:
         address = self.address(kind, namespace, name)
@@ -63,7 +106,7 @@ class Cluster:
                 return None
             raise
 
-    def _plural(self, kind: Kind) -> str:
+    def plural(self, kind: Kind) -> str:
         version = kind.api_version
         found = self._resource(kind)
         if found is None:  # also when it was missing earlier: a wave may have defined it since
@@ -86,15 +129,15 @@ class Cluster:
         return next((each for each in served if each["kind"] == kind.kind and "/" not in each["name"]), None)
 
 
-def _connect(credentials: Mapping[str, str]) -> client.Client:
+def _connect(credentials: Mapping[str, str]) -> _Client:
     if "kubeconfig" in credentials:
         _check_kubeconfig(credentials["kubeconfig"])
-        return client.from_kubeconfig_text(credentials["kubeconfig"])
+        return _Client(access.from_text(credentials["kubeconfig"], None))
     # A misnamed key must not turn a change for another cluster into one for this.
     if credentials:
         raise Unusable("the Secret has no key kubeconfig")
     try:
-        return client.in_cluster()
+        return _Client(access.in_cluster())
     except ApiError as error:
         raise Unusable(f"{error}: give a Secret with a kubeconfig, or runner.serviceAccountName") from None
 

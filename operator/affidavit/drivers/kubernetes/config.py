@@ -11,6 +11,7 @@ from affidavit.drivers.settings import Settings
 
 TYPE = "object"
 EVERYWHERE = "*"
+RBAC = "rbac.authorization.k8s.io/v1"
 
 FieldName = Literal["labels", "annotations", "spec", "data", "rules", "roleRef", "subjects", "other"]
 FIELDS: tuple[FieldName, ...] = get_args(FieldName)
@@ -34,6 +35,12 @@ class Kind(Settings):
     @property
     def is_secret(self) -> bool:
         return (self.api_version, self.kind) == ("v1", "Secret")
+
+    @property
+    def gives_access(self) -> bool:
+        """Whether an account's login or rights can depend on an object of this kind."""
+        core = self.api_version == "v1" and self.kind in ("ServiceAccount", "Namespace", "Secret")
+        return core or self.api_version == RBAC
 
     def covers(self, namespace: str) -> bool:
         return bool(namespace and {namespace, EVERYWHERE} & set(self.namespaces)) if self.namespaces else not namespace

@@ -1,14 +1,13 @@
 """An object as a resource's fields, and back."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
-
-import orjson
 
 from affidavit.api.base import Json
 from affidavit.api.observation import Gap
 from affidavit.contract import values
-from affidavit.contract.identity import key_of
+from affidavit.contract.oddities import checked_key, is_name, storable
 from affidavit.contract.reading import Item
 from affidavit.drivers.kubernetes.config import FIELDS, TYPE, Kind
 
@@ -46,13 +45,16 @@ def with_fields(body: Json, fields: Mapping[str, Any]) -> Json:
 
 
 def item_of(kind: Kind, body: Json) -> Item:
-    metadata = body["metadata"]
+    """Raises LeftOut. The name of a role or a binding can be of any length, and can hold NUL."""
+    metadata = body.get("metadata") or {}
+    identity = {"kind": kind.kind, "namespace": metadata.get("namespace", ""), "name": metadata.get("name")}
+    key = checked_key(TYPE, identity)
     fields: Json = {}
     gaps: dict[str, Gap] = {}
     for name in FIELDS:
         value = field_of(body, name)
-        if name == "annotations":
-            value = {key: text for key, text in value.items() if key not in IGNORED_ANNOTATIONS}
+        if name == "annotations" and isinstance(value, dict):
+            value = {each: text for each, text in value.items() if each not in IGNORED_ANNOTATIONS}
         if name not in kind.fields:
             gaps[name] = "Unsupported"
         # Several deployment tools keep a copy of a Secret's data in an annotation of their own.
@@ -60,9 +62,10 @@ def item_of(kind: Kind, body: Json) -> Item:
             gaps[name] = "Unreadable"
         else:
             fields[name] = values.stored(value)
-    identity = {"kind": kind.kind, "namespace": metadata.get("namespace", ""), "name": metadata["name"]}
-    return Item(key_of(TYPE, identity), metadata.get("uid"), fields, gaps)
+    return Item(key, metadata["uid"] if is_name(metadata.get("uid")) else None, fields, gaps)
 
 
 def _fits(value: Any) -> bool:
-    return isinstance(value, dict | list) and len(orjson.dumps(value)) <= MAX_FIELD_BYTES
+    if not (isinstance(value, dict | list) and storable(value)):
+        return False
+    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()) <= MAX_FIELD_BYTES

@@ -1,13 +1,13 @@
 """Lists each kind in each of its namespaces."""
 
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from affidavit.api.base import Json, clip
-from affidavit.api.observation import Coverage, WorkState
+from affidavit.api.base import clip
+from affidavit.api.observation import Coverage, CoverageState, WorkState
 from affidavit.api.system import Hold
 from affidavit.api.times import parse_duration, parse_time
+from affidavit.contract.oddities import LeftOut, is_name, with_left_out
 from affidavit.contract.reading import Item, Reading, ReadRequest
 from affidavit.drivers.kubernetes.cluster import METADATA, Cluster, Unusable
 from affidavit.drivers.kubernetes.config import EVERYWHERE, TYPE, Config, Kind
@@ -33,35 +33,39 @@ def read(request: ReadRequest) -> Reading:
         scopes = [(kind, namespace) for kind in config.kinds for namespace in _namespaces(kind)]
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             lists = list(pool.map(lambda scope: _list(cluster, *scope), scopes))
-    return Reading(target, [each for each, _ in lists], [item for _, items in lists for item in items], executions)
+        login = _login(cluster)
+    coverage = [each for entries, _ in lists for each in entries]
+    return Reading(target, coverage, [item for _, items in lists for item in items], executions, login=login)
+
+
+def _login(cluster: Cluster) -> str | None:
+    """The runner needs it only where a change could lock this source out."""
+    try:
+        user = cluster.user() if any(kind.gives_access for kind in cluster.config.kinds) else None
+    except (ApiError, Unusable):
+        return None
+    return user["username"] if user and is_name(user.get("username")) else None
 
 
 def _namespaces(kind: Kind) -> list[str | None]:
     return [None] if not kind.namespaces or EVERYWHERE in kind.namespaces else [*sorted(set(kind.namespaces))]
 
 
-def _list(cluster: Cluster, kind: Kind, namespace: str | None) -> tuple[Coverage, list[Item]]:
+def _list(cluster: Cluster, kind: Kind, namespace: str | None) -> tuple[list[Coverage], list[Item]]:
     scope = {"kind": kind.kind} | ({"namespace": namespace} if namespace else {})
     items: list[Item] = []
-    try:
-        for body in _objects(cluster, kind, namespace):
-            items.append(item_of(kind, body))
-    except (ApiError, Unusable) as error:
-        return Coverage(type=TYPE, scope=scope, state="Partial" if items else "Failed", message=clip(str(error))), items
-    return Coverage(type=TYPE, scope=scope, state="Complete"), items
-
-
-def _objects(cluster: Cluster, kind: Kind, namespace: str | None) -> Iterator[Json]:
-    address = cluster.address(kind, namespace)
+    left_out: list[Coverage] = []
     accept = METADATA.replace("Metadata", "MetadataList") if kind.is_secret else "application/json"
-    token = None
-    while True:
-        page = cluster.get(address, params={"limit": PAGE_SIZE, "continue": token}, accept=accept)
-        if "items" not in page:
-            raise Unusable(f"the answer from {address} is not a list")
-        yield from page["items"] or ()
-        if not (token := page.get("metadata", {}).get("continue")):
-            return
+    try:
+        for body in cluster.objects(cluster.address(kind, namespace), PAGE_SIZE, accept):
+            try:
+                items.append(item_of(kind, body))
+            except LeftOut as odd:
+                left_out.append(odd.coverage)
+    except (ApiError, Unusable) as error:
+        state: CoverageState = "Partial" if items else "Failed"
+        return [Coverage(type=TYPE, scope=scope, state=state, message=clip(str(error)))], items
+    return with_left_out([Coverage(type=TYPE, scope=scope, state="Complete")], left_out), items
 
 
 def _work(cluster: Cluster, hold: Hold, landing: float) -> WorkState:

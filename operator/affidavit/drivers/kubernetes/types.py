@@ -19,7 +19,22 @@ def types(spec: SystemSpec) -> Types:
     return {TYPE: ObjectType(checked(spec, Config.parse))}
 
 
+_STREAMS = "a watch, exec, attach or port-forward that was opened during the term goes on until it is closed"
+_OUTLASTS_TERM = {
+    **dict.fromkeys(
+        ("Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding"),
+        f"{_STREAMS}, and a token or Secret that was obtained during it stays valid",
+    ),
+    "ServiceAccount": _STREAMS,
+    "Secret": "whoever read its data during the term still has that",
+    "CertificateSigningRequest": "a certificate that was issued for it stays valid until it expires",
+    "NetworkPolicy": "a connection that was opened during the term may go on, depending on the network plugin",
+}
+
+
 class ObjectType(ResourceType):
+    may_respell = True  # an admission webhook may change the name of what is created
+
     def __init__(self, config: Config) -> None:
         fields = [FieldSpec(name=name, type="Object") for name in FIELDS]
         super().__init__(TypeSpec(name=TYPE, id_keys=["kind", "namespace", "name"], idempotent=True, fields=fields))
@@ -70,6 +85,9 @@ class ObjectType(ResourceType):
                 isinstance(each, str) and "\0" not in each for each in (namespace, name)
             ):
                 yield key_of(TYPE, {"kind": kind, "namespace": namespace, "name": name})
+
+    def outlasts_term(self, identity: Mapping[str, str]) -> str | None:
+        return _OUTLASTS_TERM.get(identity["kind"])
 
     def comparable(self, field: str, value: Any) -> object:
         if not isinstance(value, dict | list):
