@@ -306,6 +306,191 @@ metadata:
     app.kubernetes.io/instance: affidavit
     app.kubernetes.io/name: affidavit
     app.kubernetes.io/version: 0.1.0
+  name: affidavit-installed
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - DELETE
+      resourceNames:
+      - affidavit-system
+      resources:
+      - namespaces
+    - apiGroups:
+      - apiextensions.k8s.io
+      apiVersions:
+      - v1
+      operations:
+      - DELETE
+      resourceNames:
+      - proposals.affidavit.dev
+      resources:
+      - customresourcedefinitions
+  validations:
+  - expression: variables.letGo
+    messageExpression: '''Without this '' + request.kind.kind + '' the release affidavit
+      could end no term. '' + ''Uninstall the release first, which checks that none
+      is open. '' + variables.wayOut'
+    reason: Forbidden
+  variables:
+  - expression: has(oldObject.metadata.deletionTimestamp) || oldObject.metadata.?annotations[?'affidavit.dev/abandon-terms'].orValue('')
+      == 'true' || !authorizer.serviceAccount('affidavit-system', 'affidavit') .group('coordination.k8s.io').resource('leases').namespace('affidavit-system').check('create').allowed()
+    name: letGo
+  - expression: '''To delete it although access may then outlive its term, annotate
+      it affidavit.dev/abandon-terms=true.'''
+    name: wayOut
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: affidavit
+    app.kubernetes.io/name: affidavit
+    app.kubernetes.io/version: 0.1.0
+  name: affidavit-open-terms
+spec:
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: '!request.namespace.matches(''^(kube-.*)$'')'
+    name: checked
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - DELETE
+      resources:
+      - namespaces
+      - secrets
+      - serviceaccounts
+      - configmaps
+  paramKind:
+    apiVersion: affidavit.dev/v1alpha1
+    kind: ExternalSystem
+  validations:
+  - expression: request.kind.kind != 'Namespace' || !variables.open || variables.letGo
+    messageExpression: '''ExternalSystem '' + params.metadata.name + '' has open terms
+      or holds, and nothing can end them in a namespace '' + ''that is being deleted.
+      Delete the DesiredStates, and try again when affidavit uninstall-check -n '' +
+      oldObject.metadata.name + '' lists nothing. '' + variables.wayOut'
+    reason: Forbidden
+  - expression: '!variables.needed || !variables.forGood || variables.letGo'
+    messageExpression: variables.need + 'Change it in place with kubectl apply or replace,
+      or delete the DesiredStates first. ' + variables.wayOut
+    reason: Forbidden
+  variables:
+  - expression: has(oldObject.metadata.deletionTimestamp) || oldObject.metadata.?annotations[?'affidavit.dev/abandon-terms'].orValue('')
+      == 'true' || !authorizer.serviceAccount('affidavit-system', 'affidavit') .group('coordination.k8s.io').resource('leases').namespace('affidavit-system').check('create').allowed()
+    name: letGo
+  - expression: '''To delete it although access may then outlive its term, annotate
+      it affidavit.dev/abandon-terms=true.'''
+    name: wayOut
+  - expression: params.?status.?openTerms.orValue(0) > 0 || size(params.?status.?holds.orValue([]))
+      > 0
+    name: open
+  - expression: 'params.spec.sources.map(s, dyn(s)) + (has(params.spec.runner) ? [dyn(params.spec.runner)]
+      : [])'
+    name: workloads
+  - expression: |-
+      request.kind.kind != 'Namespace' && variables.open && !has(namespaceObject.metadata.deletionTimestamp) && (
+        request.kind.kind == 'Secret' ? !has(params.spec.runner) ||
+          oldObject.metadata.name in [] ||
+          variables.workloads.exists(w, w.?secretRef.?name.orValue('') == oldObject.metadata.name) :
+        request.kind.kind == 'ConfigMap' ?
+          variables.workloads.exists(w, w.?configMapRef.?name.orValue('') == oldObject.metadata.name) :
+        params.spec.?runner.?serviceAccountName.orValue('') == oldObject.metadata.name)
+    name: needed
+  - expression: |-
+      request.kind.kind == 'ServiceAccount' || has(params.metadata.deletionTimestamp) || request.userInfo.username == 'system:serviceaccount:kube-system:generic-garbage-collector' || !dyn(oldObject).?immutable.orValue(false) && (
+        dyn(oldObject.metadata).?managedFields.orValue([]).exists(m, m.operation == 'Apply') ||
+        ['kubectl.kubernetes.io/last-applied-configuration', 'meta.helm.sh/release-name']
+          .exists(key, oldObject.metadata.?annotations[?key].hasValue()))
+    name: forGood
+  - expression: '''ExternalSystem '' + params.metadata.name + (has(params.spec.runner)
+      ? '' needs'' : '' may need'') + '' this '' + request.kind.kind + '' to end its
+      open terms. '''
+    name: need
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: affidavit
+    app.kubernetes.io/name: affidavit
+    app.kubernetes.io/version: 0.1.0
+  name: affidavit-rotation
+spec:
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: '!request.namespace.matches(''^(kube-.*)$'')'
+    name: checked
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - DELETE
+      resources:
+      - namespaces
+      - secrets
+      - serviceaccounts
+      - configmaps
+  paramKind:
+    apiVersion: affidavit.dev/v1alpha1
+    kind: ExternalSystem
+  validations:
+  - expression: '!variables.needed || variables.forGood || variables.letGo'
+    messageExpression: variables.need + 'Create it again.'
+    reason: Forbidden
+  variables:
+  - expression: has(oldObject.metadata.deletionTimestamp) || oldObject.metadata.?annotations[?'affidavit.dev/abandon-terms'].orValue('')
+      == 'true' || !authorizer.serviceAccount('affidavit-system', 'affidavit') .group('coordination.k8s.io').resource('leases').namespace('affidavit-system').check('create').allowed()
+    name: letGo
+  - expression: '''To delete it although access may then outlive its term, annotate
+      it affidavit.dev/abandon-terms=true.'''
+    name: wayOut
+  - expression: params.?status.?openTerms.orValue(0) > 0 || size(params.?status.?holds.orValue([]))
+      > 0
+    name: open
+  - expression: 'params.spec.sources.map(s, dyn(s)) + (has(params.spec.runner) ? [dyn(params.spec.runner)]
+      : [])'
+    name: workloads
+  - expression: |-
+      request.kind.kind != 'Namespace' && variables.open && !has(namespaceObject.metadata.deletionTimestamp) && (
+        request.kind.kind == 'Secret' ? !has(params.spec.runner) ||
+          oldObject.metadata.name in [] ||
+          variables.workloads.exists(w, w.?secretRef.?name.orValue('') == oldObject.metadata.name) :
+        request.kind.kind == 'ConfigMap' ?
+          variables.workloads.exists(w, w.?configMapRef.?name.orValue('') == oldObject.metadata.name) :
+        params.spec.?runner.?serviceAccountName.orValue('') == oldObject.metadata.name)
+    name: needed
+  - expression: |-
+      request.kind.kind == 'ServiceAccount' || has(params.metadata.deletionTimestamp) || request.userInfo.username == 'system:serviceaccount:kube-system:generic-garbage-collector' || !dyn(oldObject).?immutable.orValue(false) && (
+        dyn(oldObject.metadata).?managedFields.orValue([]).exists(m, m.operation == 'Apply') ||
+        ['kubectl.kubernetes.io/last-applied-configuration', 'meta.helm.sh/release-name']
+          .exists(key, oldObject.metadata.?annotations[?key].hasValue()))
+    name: forGood
+  - expression: '''ExternalSystem '' + params.metadata.name + (has(params.spec.runner)
+      ? '' needs'' : '' may need'') + '' this '' + request.kind.kind + '' to end its
+      open terms. '''
+    name: need
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: affidavit
+    app.kubernetes.io/name: affidavit
+    app.kubernetes.io/version: 0.1.0
   name: affidavit-approvals
 spec:
   failurePolicy: Fail
@@ -939,6 +1124,44 @@ spec:
     - expression: request.operation == 'CREATE' || variables.operator
       message: Only the operator writes a status.
       reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: affidavit
+    app.kubernetes.io/name: affidavit
+    app.kubernetes.io/version: 0.1.0
+  name: affidavit-installed
+spec:
+  policyName: affidavit-installed
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: affidavit
+    app.kubernetes.io/name: affidavit
+    app.kubernetes.io/version: 0.1.0
+  name: affidavit-open-terms
+spec:
+  policyName: affidavit-open-terms
+  validationActions: [Deny]
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: affidavit
+    app.kubernetes.io/name: affidavit
+    app.kubernetes.io/version: 0.1.0
+  name: affidavit-rotation
+spec:
+  policyName: affidavit-rotation
+  validationActions: [Warn]
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

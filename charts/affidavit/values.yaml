@@ -17,6 +17,8 @@ maxMode: Auto
 namespaces: []
 # Glob patterns for namespaces that it neither serves nor guards, and in which the operator may write nothing.
 excludeNamespaces: [kube-*]
+# Glob patterns for namespaces that may be deleted with terms open, such as previews whose database goes with them.
+disposableNamespaces: []
 
 # Who may recreate Proposals, Approvals, Findings, Observations and DesiredStates from a backup.
 # A restorer can forge any of them, so list one only for the time of a restore.
