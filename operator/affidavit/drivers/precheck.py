@@ -20,11 +20,14 @@ def check_target(found: str, frozen: str) -> None:
 
 def outstanding(kind: ResourceType, change: Change, item: Item | None) -> bool:
     """Whether the change is still to be made. Raises Refused if the resource is on neither side of it."""
+    replaced = item is not None and change.uid and change.operation != "Create" and item.uid != change.uid
+    if change.precaution and (item is None or replaced):
+        return False  # what the term gave is gone, and only its sessions may be left
     if item is None:
         if change.operation == "Update":
             raise Refused("it no longer exists")
         return change.operation == "Create"
-    if change.uid and change.operation != "Create" and item.uid != change.uid:
+    if replaced:
         raise Refused(f"it was replaced: its uid is {item.uid}, not {change.uid}")
     observed = dict(item.fields)
     if change.operation != "Delete" and kind.shows(observed, change.after, change.before):

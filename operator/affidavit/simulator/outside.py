@@ -158,7 +158,7 @@ class Outside:
             elif not before or not idempotent:
                 after = (*before, Thing(f"item-{len(self.log) + 1}", self.defaults | change.after, actor))
         elif before and not meant:
-            error = "another item has taken its identity"
+            error = None if change.precaution else "another item has taken its identity"
         elif change.operation == "Delete":
             after = tuple(each for each in before if each not in meant)
         elif not meant:

@@ -151,7 +151,7 @@ def _came_about(history: History, case: Case, key: Key, until: float) -> bool:
     if change.operation == "Delete":
         return () in history.states(key, since, until)
     states = history.states(key, since, until)
-    absent = change.precaution and () in states
+    absent = change.precaution and any(all(change.uid not in (None, each.uid) for each in one) for one in states)
     return absent or any(change.after.items() <= thing.fields.items() for things in states for thing in things)
 
 

@@ -189,3 +189,11 @@ def test_a_grant_that_no_source_shows_any_more_still_ends(site, mishap, config):
     left = "SELECT count(*) FROM pg_class, aclexplode(relacl) WHERE relname = 'orders' AND grantee <> relowner"
     assert outcome.result == "Made"
     assert site.sql(left, database="archive" if "archive" in mishap else "shop") == [(0,)]
+
+
+def test_a_session_of_a_role_that_was_dropped_and_made_anew_is_ended(site):
+    uid = site.driver.items()[role("carol")].uid
+    with site.login("carol") as session:
+        site.as_role("affidavit_writer", "DROP ROLE carol; CREATE ROLE carol")
+        restore = Change("Update", {"login": True}, {"login": False}, uid=uid, precaution=True)
+        assert not site.expire({role("carol"): restore}) and not works(session, "SELECT 1")
