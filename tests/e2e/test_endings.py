@@ -43,7 +43,7 @@ def report(ns):
 
 
 def gaps(ns):
-    return {each["kind"]: each for each in report(ns)["gaps"]}
+    return {each["reason"]: each for each in report(ns)["gaps"]}
 
 
 @on_each_version
@@ -158,7 +158,7 @@ def test_the_report_says_that_a_term_ended_late_and_who_cut_another_short(ns, fl
     wait_for(lambda: time.time() > seconds(end) + 30, what="the term to be half a minute past its end")
     isolated.start()
     fleet.state("late", "Expired")
-    rows = {each["desiredState"]: each for each in report(ns)["changes"] if each["action"] == "Apply"}
+    rows = {each["desiredState"]: each for each in report(ns)["changes"] if each["operation"] == "Create"}
     assert rows["late"]["lateSeconds"] > 30 and "EndedLate" in gaps(ns)
     assert "carol" in rows["short"]["endedEarly"]
 
