@@ -87,7 +87,10 @@ def record_decisions(world: World, run: Run) -> list[Step]:
         )
         name = names.child_name(run.name, run.uid, identity, decision)
         same = (each.spec.model_copy(update={"comment": spec.comment}) == spec for each in existing.values())
-        if not any(same):
+        if any(same):
+            run.votes.recorded.add(vote)
+        # Once it is decided, an Approval that goes may be going with a Proposal whose deletion is not yet known here.
+        elif vote not in run.votes.recorded or not (run.ended or run.started_at):
             # Someone may have taken the name for another decision, to keep this one from being recorded.
             while name in existing or _taken(world, name):
                 name = names.child_name(run.name, name)

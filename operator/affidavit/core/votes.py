@@ -39,6 +39,8 @@ class Votes:
     def __init__(self, metadata: Json, quorum: int) -> None:
         self.comments: dict[Vote, str | None] = {}
         """Every decision that any version had, with its author's comment."""
+        self.recorded: set[Vote] = set()
+        """Those whose Approval has been seen."""
         self._quorum = quorum
         self._shared: str | None = None
         self.take(metadata)

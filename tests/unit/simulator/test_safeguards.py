@@ -1,10 +1,27 @@
 """The simulator can fail: without any one safeguard, it catches the broken promise."""
 
+import copy
+
 import pytest
 
-from affidavit.core import history, holds, starting
+from affidavit.contract.intent import Intent
+from affidavit.core import (
+    desires,
+    freezing,
+    history,
+    holds,
+    leftovers,
+    restoring,
+    results,
+    spelling,
+    starting,
+    terms,
+    undoing,
+    writers,
+)
 from affidavit.core.effects import Look
 from affidavit.core.inventory import Read
+from affidavit.core.runs import Run
 from affidavit.simulator.schedule import Schedule
 from affidavit.simulator.server import Server
 from affidavit.simulator.sweep import Sweep, outcome
@@ -35,3 +52,91 @@ def test_a_promise_breaks_without(switches, promise, first):
         assert seed is not None
         assert f"--replay {seed}" in Sweep().run(seed)
     assert outcome(Schedule(seed)) == []
+
+
+def void_unless_shown(world, run, *args, real=results.outcome, **options):
+    found = real(world, run, *args, **options)
+    return found and found | {"void": found["unconverged"], "unseen": "", "other_ids": ""}
+
+
+def forgetting_sessions(world, run, real=undoing.means):
+    runner, types = real(world, run)
+    blind = {name: copy.copy(kind) for name, kind in types.items()}
+    for kind in blind.values():
+        kind.ends_sessions = False
+    return runner, blind
+
+
+def without_in_use(run, key, real=Run.result):
+    return "Made" if real(run, key) == "InUse" else real(run, key)
+
+
+def wanting_nothing(spec, types, real=desires.read_intent):
+    intent = real(spec, types)
+    return Intent() if intent.problems else intent
+
+
+def unread_means_gone(run, current, real=freezing.changed_runner):
+    unread = run.spec.runner and current and current.script_digest != run.spec.runner.script_digest
+    return "the scripts changed" if unread else real(run, current)
+
+
+# The fix that is taken out, the promise that must break, and the world, faults and deeds that the schedules have.
+FIXES = {
+    "the undo of what no read shows": ([(results, "outcome", void_unless_shown)], "The record is true", "respelling"),
+    "the care for what stood before": (
+        [(spelling, "standing_already", always(set()))],
+        "An undo takes only what was granted",
+        "respelling",
+    ),
+    "the ending of sessions": ([(undoing, "means", forgetting_sessions)], "The record is true", "sessions drift"),
+    "the word on a session that goes on": (
+        [(Run, "result", without_in_use), (results, "_unfinished", always(False))],
+        "The record is true",
+        "sessions sessions-survive",
+    ),
+    "the start of a duration in the status": (
+        [(terms, "noted_grant", always(None))],
+        "Spent access stays spent",
+        "delete-proposals",
+    ),
+    "the wait for a restore": (
+        [(restoring, "may_lack_records", always(False))],
+        "Spent access stays spent",
+        "restore approval-required",
+    ),
+    "the shelter of what cannot be read": (
+        [(desires, "read_intent", wanting_nothing)],
+        "No change without authority",
+        "overflow",
+    ),
+    "the freeing of our leftovers": ([(leftovers, "free", always([]))], "Temporary means temporary", "job-quota"),
+    "the word on a broken writer": (
+        [(writers, "failed_expire", always(None)), (writers, "failed_check", always(None))],
+        "Temporary means temporary",
+        "writer-broken",
+    ),
+    "the wait for scripts that cannot be read": (
+        [(freezing, "changed_runner", unread_means_gone)],
+        "Not knowing changes nothing",
+        "scripts approval-required server-error crash-after-write",
+    ),
+    "the digest of what is used": (
+        [(freezing, "used", lambda runner, _: runner)],
+        "Not knowing changes nothing",
+        "add-secret approval-required",
+    ),
+}
+
+
+@pytest.mark.parametrize(("switches", "promise", "aim"), FIXES.values(), ids=FIXES)
+def test_a_seed_fails_without(switches, promise, aim):
+    def play(seed):
+        return dict(outcome(Schedule(seed, short=True, aim=aim.split())))
+
+    with pytest.MonkeyPatch.context() as patch:
+        for switch in switches:
+            patch.setattr(*switch)
+        seed = next((each for each in range(300) if promise in play(each)), None)
+    assert seed is not None
+    assert play(seed) == {}

@@ -5,13 +5,17 @@ from typing import get_args
 
 from affidavit.api.proposal import Phase
 from affidavit.simulator.chance import Fault
+from affidavit.simulator.features import Feature
 from affidavit.simulator.sweep import Sweep
 from tests.support.tools import ROOT
 
 SCHEDULES = 150
 
 DEPTHS = (
-    *(f"fault {fault}" for fault in get_args(Fault) if fault != "sessions-survive"),
+    *(f"fault {fault}" for fault in get_args(Fault)),
+    *(f"world {feature}" for feature in get_args(Feature)),
+    "made in part",
+    "started a precaution",
     *(f"phase {phase}" for phase in get_args(Phase)),
     *(f"started Apply {what}" for what in ("Create", "Update", "Delete", "Create for a time", "Update for a time")),
     *(f"started {what}" for what in ("Prune Delete", "Expire Delete", "Expire Update", "Extend Extend for a time")),
