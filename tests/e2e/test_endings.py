@@ -131,7 +131,7 @@ def test_a_value_that_overflows_prunes_nothing(ns, shop):
     assert "connectionLimit" in condition(found, "Ready")["message"]
     reads = set()
     wait_for(lambda: reads.add(ns.get("Observation", "shop.catalog")["spec"]["readAt"]) or len(reads) > 3)
-    assert not ns.list("Proposal") and shop.sql("SELECT FROM pg_roles WHERE rolname = 'app'")
+    assert not ns.list("Proposal") and shop.sql("SELECT 1 FROM pg_roles WHERE rolname = 'app'")
 
 
 def test_a_costly_validation_delays_no_term(ns, fleet):
@@ -150,7 +150,8 @@ def test_the_report_says_that_a_term_ended_late_and_who_cut_another_short(ns, fl
     fleet.start(fleet.policy(AUTO), fleet.desire("short", duration="1h"))
     ns.wait_condition("DesiredState", "short", "Granted")
     carol = ns.bind("carol", "affidavit-requester")
-    carol.patch("DesiredState", "short", {"spec": {"duration": "1s"}})
+    signed = {"annotations": {"affidavit.dev/requested-by": "carol"}}
+    carol.patch("DesiredState", "short", {"metadata": signed, "spec": {"duration": "1s"}})
     fleet.state("short", "Expired")
     fleet.want("late", expiresAt=(end := moment(30)))
     ns.wait_condition("DesiredState", "late", "Granted")

@@ -86,7 +86,8 @@ def test_a_term_is_announced_alerted_on_and_accounted_for(ns, shop, isolated, ch
     ns.delete("DesiredState", "quarterly-audit")
     (alert,) = wait_for(lambda: query('ALERTS{alertstate="firing", severity="critical"}'), timeout=120, what="an alert")
     about = {"alertname": "AffidavitExpiryOverdue", "namespace": ns.name, "system": "shop"}
-    assert about.items() <= alert["metric"].items() and shop.can_select()
+    assert about.items() <= alert["metric"].items()
+    wait_for(lambda: not shop.can_select(), what="the last resort, which closes no term")
     assert {row["state"] for row in json.loads(ns.affidavit("report", "-o", "json").stdout)["changes"]} == {"Overdue"}
 
     shop.sql("ALTER ROLE reader LOGIN")

@@ -72,7 +72,6 @@ class Watches:
 
         @kopf.on.login(registry=registry)
         async def log_in(**_: Any) -> Any:
-            on_start()
             session = aio.session(self._access, self._route)
             return kopf.AiohttpSession(server=self._access.server, aiohttp_session=session)
 
@@ -81,9 +80,11 @@ class Watches:
             stopping.set()
 
         namespaces = self._engine.options.namespaces
-        running = kopf.operator(
+        spawned = await kopf.spawn_tasks(
             registry=registry, settings=_settings(), standalone=True, clusterwide=not namespaces, namespaces=namespaces
         )
+        on_start()
+        running = kopf.run_tasks(spawned)
         # Once it has begun to stop, it may never return.
         tasks = [asyncio.create_task(each) for each in (running, stopping.wait())]
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

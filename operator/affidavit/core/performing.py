@@ -15,6 +15,8 @@ from affidavit.core.effects import Create, Delete, Fetch, Look, Patch, Step
 from affidavit.core.store import WATCHED, Store
 from affidavit.core.world import Failure, World
 
+_SAY_NOTHING = (None, "", "Error: ErrImagePull", "Error: ImagePullBackOff")
+"""The kubelet sends these after the Event that names the image and the cause."""
 _MAX_PAUSE = 10.0
 _QUOTA_PAUSES = (0.5, 1.0, 2.0, 3.0)
 """Long enough for the quota to notice what was freed, or more would be freed than is needed."""
@@ -150,7 +152,7 @@ def _fetch(store: Store, world: World, fetch: Fetch) -> Exchange:
         _take_scripts(world, str(fetch.name), (body.get("data") or {}) if reply.ok else None)
     elif fetch.kind == "Event":
         for event in sorted(body["items"], key=lambda each: int(each["metadata"]["resourceVersion"])):
-            if event.get("type") == "Warning" and event.get("message"):
+            if event.get("type") == "Warning" and event.get("message") not in _SAY_NOTHING:
                 world.warnings[event["involvedObject"]["name"]] = clip(event["message"])
     elif fetch.name is None:
         store.put_all(body["items"])

@@ -101,7 +101,7 @@ class Undoing:
         changes: Changes = {}
         settled: list[Key] = []
         for place in places:
-            self._note_sessions(place)
+            self._note_sessions(key, place)
             if isinstance(seen := self._sight(key, place), Why):
                 return seen
             sight, view = seen
@@ -148,7 +148,7 @@ class Undoing:
 
     def _precautions(self, key: Key, places: list[Key], aspects: set[str], kind: ResourceType) -> Changes | Why:
         """What is still needed once the read shows nothing left to undo at these ids."""
-        tried = {place: tries for place in places if (tries := self._expires(place))}
+        tried = {place: tries for place in places if (tries := self._expires(key, place))}
         needed = kind.ends_sessions or any(each.result(at) == "InUse" for at in tried for each in tried[at])
         if kind.may_respell and self.never_seen(key):
             if why := self._why_ask(key, tried.get(key, [])):
@@ -160,14 +160,16 @@ class Undoing:
         left = left or dict.fromkeys(places[-1:], aspects)
         return {place: precaution(self.run, key, each) for place, each in left.items() if each}
 
-    def _expires(self, place: Key) -> list[Run]:
-        """The Expires that ran on this id since the grant, oldest first."""
+    def _expires(self, key: Key, place: Key) -> list[Run]:
+        """The Expires that ran on this id since the grant, oldest first. One for another uid has spared this one."""
         later = (each for each in self.world.history.get(place, ()) if each.moment > self.run.moment)
-        return [each for each in later if each.spec.action == "Expire" and each.outcome in history.JUDGED]
+        ran = (each for each in later if each.spec.action == "Expire" and each.outcome in history.JUDGED)
+        ours = (None, precaution(self.run, key, {EXISTENCE}).uid)
+        return [each for each in ran if not each.changes[place].precaution or each.changes[place].uid in ours]
 
-    def _note_sessions(self, place: Key) -> None:
+    def _note_sessions(self, key: Key, place: Key) -> None:
         """A later attempt that failed for another cause says nothing of the session."""
-        told = [each for each in self._expires(place) if each.result(place) in ("Made", "Found", "InUse")]
+        told = [each for each in self._expires(key, place) if each.result(place) in ("Made", "Found", "InUse")]
         if told and told[-1].result(place) == "InUse":
             self.in_use[place] = told[-1]
 
