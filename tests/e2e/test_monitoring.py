@@ -88,7 +88,8 @@ def test_a_term_is_announced_alerted_on_and_accounted_for(ns, shop, isolated, ch
     about = {"alertname": "AffidavitExpiryOverdue", "namespace": ns.name, "system": "shop"}
     assert about.items() <= alert["metric"].items()
     wait_for(lambda: not shop.can_select(), what="the last resort, which closes no term")
-    assert {row["state"] for row in json.loads(ns.affidavit("report", "-o", "json").stdout)["changes"]} == {"Overdue"}
+    rows = json.loads(ns.affidavit("report", "-o", "json").stdout)["changes"]
+    assert {(row["operation"], row["state"]) for row in rows} == {("Create", "Overdue"), ("Delete", "Unconfirmed")}
 
     shop.sql("ALTER ROLE reader LOGIN")
     ns.annotate("ExternalSystem", "shop", {"affidavit.dev/read-requested-at": "now"})
@@ -105,4 +106,4 @@ def test_a_term_is_announced_alerted_on_and_accounted_for(ns, shop, isolated, ch
     table = ns.affidavit("report", "--from", "1h", "--stream", tmp_path / "operator.log").stdout
     rows = [row for row in csv.DictReader(io.StringIO(table)) if row["proposal"] == name]
     told = [(row["state"], row["requester"], row["authority"], row["endConfirmedBy"], row["gaps"]) for row in rows]
-    assert told == [("Ended", ns.whoami(), "alice", "catalog", "")] * 3
+    assert told == [("Ended", ns.whoami(), "alice", "catalog", "EndedLate")] * 3

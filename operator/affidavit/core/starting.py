@@ -174,8 +174,8 @@ def _start(world: World, run: Run, approved: Fact, approvers: list[str], traffic
         return []
     execution = Execution(
         started_at=format_time(history.next_start(world, run, clock)),
-        pod=pod and pod.meta.name,
-        pod_uid=pod and pod.meta.uid,
+        pod=pod.meta.name if pod else None,
+        pod_uid=pod.meta.uid if pod else None,
         approvers=approvers[:64],
     )
     facts = [approved, fact("Started", pod is None, _STARTING if pod else Why("Extended", "it runs no Job"))]
