@@ -66,7 +66,7 @@ def tally(world: World, run: Run, clock: Clock) -> Tally:
     return Tally(sorted(approvers), denial, sorted(expired - approvers))
 
 
-def record_decisions(world: World, run: Run) -> list[Step]:
+def record_decisions(world: World, run: Run, clock: Clock) -> list[Step]:
     """An Approval for each annotation. Its name follows from the decision, so that there is only ever one."""
     if run.spec.action == "Expire" or world.shared.missing_guards != () or world.is_foreign(run):
         return []
@@ -89,13 +89,16 @@ def record_decisions(world: World, run: Run) -> list[Step]:
         same = (each.spec.model_copy(update={"comment": spec.comment}) == spec for each in existing.values())
         if any(same):
             run.votes.recorded.add(vote)
-        # Once it is decided, an Approval that goes may be going with a Proposal whose deletion is not yet known here.
-        elif vote not in run.votes.recorded or not (run.ended or run.started_at):
-            # Someone may have taken the name for another decision, to keep this one from being recorded.
-            while name in existing or _taken(world, name):
-                name = names.child_name(run.name, name)
-            body = child("Approval", name, run.meta.namespace, run.labels(), run.meta)
-            steps.append(step(Create(body | {"spec": spec.dump()})))
+            continue
+        # An Approval that has gone may be going with a Proposal whose deletion is not yet known here.
+        key = f"look/Proposal/{run.name}"
+        if vote in run.votes.recorded and not world.has_looked(key, 1, Clock(clock.now)):
+            return [Step(key, (Look((Fetch("Proposal", run.name),)),))]
+        # Someone may have taken the name for another decision, to keep this one from being recorded.
+        while name in existing or _taken(world, name):
+            name = names.child_name(run.name, name)
+        body = child("Approval", name, run.meta.namespace, run.labels(), run.meta)
+        steps.append(step(Create(body | {"spec": spec.dump()})))
     return steps
 
 
@@ -107,7 +110,7 @@ def _taken(world: World, name: str) -> bool:
 def report(world: World, run: Run, clock: Clock) -> list[Step]:
     decided = run.started_at or (run.ended_at if run.ended else None)
     just_late = decided is not None and clock.now < decided + _RECORD_LATE_FOR and not run.meta.deletion_timestamp
-    steps = record_decisions(world, run) if just_late else []
+    steps = record_decisions(world, run, clock) if just_late else []
     for approval in of(world, run.name):
         facts = readiness(objection(run, approval, clock), Why("Counted", f"it counts for Proposal {run.name}"))
         steps += write_status(approval, facts, clock.now)

@@ -42,7 +42,7 @@ def advance(world: World, run: Run, traffic: Traffic, clock: Clock) -> list[Step
         and not run.meta.deletion_timestamp
     ):
         return _until_guards_are_tried(world, run, clock)
-    if decisions := approvals.record_decisions(world, run):
+    if decisions := approvals.record_decisions(world, run, clock):
         return decisions
     tally = approvals.tally(world, run, clock)
     if denial := tally.denial or _restored_denial(world, run):

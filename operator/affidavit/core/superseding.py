@@ -69,6 +69,9 @@ def _scripts_in_doubt(world: World, run: Run) -> Why | None:
 
 
 def _of_changes(world: World, run: Run, subject: Topic, clock: Clock) -> Standing:
+    desire = world.desires.get(subject.name) if subject.kind == "DesiredState" else None
+    if desire and desire.intent.met_defect:
+        return Standing(doubt=Why("Unreadable", f"DesiredState {desire.name}: {desire.problems[0]}"))
     judgement = judge(world, subject, clock)
     draft = judgement.drafts.get(run.slot)
     if draft and freezing.holds_draft(run, draft):

@@ -44,6 +44,20 @@ def test_a_defect_in_a_type_is_named_and_tried_again():
     assert sim.outside.fields(grant("k")) == {"level": "write"}
 
 
+def test_a_defect_in_a_type_costs_no_approval():
+    failing = set()
+    sim = start(policy(mode="Approve"), desired("d", entry("a", "write")), types_of=types_with(failing=failing))
+    name = sim.proposal()["metadata"]["name"]
+    failing.add("a")
+    restart(sim)
+    sim.approve(name)
+    sim.advance(5)
+    assert sim.condition("Proposal", name, "Started") == ("False", "Unreadable")
+    failing.clear()
+    sim.advance(60)
+    assert sim.phases() == [("Apply", "Verified")]
+
+
 def test_a_defect_in_a_decision_is_named_and_tried_again(monkeypatch):
     sim, judge = pruning(), subjects.judge
 

@@ -185,3 +185,16 @@ def test_a_restart_names_the_same_denial_as_before():
     sim.operator.start()
     sim.advance(20)
     assert len(sim.operator.requests) == writes
+
+
+def test_an_approval_that_is_deleted_just_after_the_start_is_recorded_again():
+    sim = Simulation()
+    sim.apply(system(), policy(mode="Approve"), desired("audit", "orders"))
+    sim.settle()
+    sim.approve(sim.proposal()["metadata"]["name"])
+    sim.advance(30)
+    [before] = sim.all("Approval")
+    sim.delete("Approval", before["metadata"]["name"])
+    sim.advance(5)
+    [after] = sim.all("Approval")
+    assert after["spec"] == before["spec"] and after["metadata"]["uid"] != before["metadata"]["uid"]

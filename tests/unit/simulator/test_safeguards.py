@@ -103,7 +103,7 @@ FIXES = {
     "the wait for a restore": (
         [(restoring, "may_lack_records", always(False))],
         "Spent access stays spent",
-        "restore approval-required",
+        "restore",
     ),
     "the shelter of what cannot be read": (
         [(desires, "read_intent", wanting_nothing)],

@@ -12,6 +12,7 @@ from tests.support.tools import ROOT, run
 
 TOML = (ROOT / "examples/workspace/workspace.toml").read_text()
 TITLES = "person,tables,privilege,until,ticket\n"
+ENDLESS = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
 
 FLEET = """
 namespace = "fleet"
@@ -216,6 +217,8 @@ def test_every_problem_is_reported_in_one_run(refused):
         ("site.conf", "host_name", "hostname", "no column .hostname.*did you mean Host Name"),
         ("site.conf", "region", "region.__class__.__mro__", "site.conf cannot be rendered: .*unsafe"),
         ("site.conf", "region", "region * 600000", "larger than 1 MiB"),
+        ("site.conf", "region", "region * 10**9", "site.conf cannot be rendered: .*more than 128 MiB"),
+        ("site.conf", "{{ region }}", ENDLESS, "site.conf cannot be rendered: .*more than 1 s"),
     ],
 )
 def test_a_fault_is_named_with_its_place(refused, file, old, new, expected):

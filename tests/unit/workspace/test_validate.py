@@ -123,3 +123,34 @@ def test_problems_are_safe_for_a_terminal_and_no_input_is_not_a_pass(affidavit):
     assert done.exit_code == 1
     assert done.stderr.splitlines()[-2:] == ["<stdin>:8: spec.\\x1b[2J: unknown field", "error: 1 problem"]
     assert affidavit("validate", "-", stdin="").exit_code == 1
+
+
+SHOP = (ROOT / "examples/contractor.yaml").read_text()
+HEAD = "apiVersion: affidavit.dev/v1alpha1\nmetadata: {name: extra}\nkind: "
+ROLES = f"{HEAD}DesiredState\nspec: {{systemRef: {{name: shop}}, resources: [%s]}}"
+RULE = f"""{HEAD}ChangePolicy
+spec:
+  systemRef: {{name: shop}}
+  match: [{{type: role}}]
+  evidence: {{sources: [catalog]}}
+  validations: [{{expression: "%s"}}]
+"""
+TWENTY = list(range(20))
+
+
+@pytest.mark.parametrize(
+    ("resource", "rule", "expected"),
+    [
+        (f"id: {{role: a}}, fields: {{connectionLimit: {'9' * 400}}}", "true", "connectionLimit"),
+        ("id: {role: a}", "'a'" + ".replace('a', 'aaaaaaaaaa')" * 9 + ".size() > 0", "past the budget"),
+        (
+            f"id: {{}}, forEach: {{role: {[f'r{n}' for n in range(10_000)]}}}",
+            f"{TWENTY}.all(a, {TWENTY}.all(b, {TWENTY}.all(c, a + b + c >= 0)))",
+            "past the budget",
+        ),
+    ],
+    ids=["digits", "memory", "time"],
+)
+def test_what_would_overwhelm_the_operator_is_refused(check, resource, rule, expected):
+    report = check(shop=SHOP, roles=ROLES % f"{{type: role, {resource}}}", rule=RULE % rule)
+    assert not report["valid"] and expected in json.dumps(report)
