@@ -26,7 +26,7 @@ class Traffic:
         holds = [*self.world.holds, *self.new_holds]
         for hold in holds:
             other = self.world.runs.get(hold.proposal)
-            if other is None or (other is not run and _overlap(run, other)):
+            if other is None or (other is not run and _overlap(self.world, run, other)):
                 return Why("Overlap", f"Proposal {hold.proposal} holds some of the same resources")
         if len(holds) >= MAX_HOLDS - (0 if run.spec.action == "Expire" else 32):
             return Why("Queued", "the system has as many holds as it can have")
@@ -54,7 +54,11 @@ class Traffic:
         if why := self.overlapping_hold(run):
             return why
         for other in self._prepared.values():
-            if other is not run and (not expiring or other.spec.action == "Expire") and _overlap(run, other):
+            if (
+                other is not run
+                and (not expiring or other.spec.action == "Expire")
+                and _overlap(self.world, run, other)
+            ):
                 return Why("Overlap", f"Proposal {other.name} is about to change some of the same resources")
         if not self.has_place(expiring=expiring):
             return Why("Queued", "the system has as many runners as runner.concurrency allows")
@@ -66,7 +70,11 @@ class Traffic:
             self.new_holds.append(Hold(proposal=run.name, execution=run.uid, attempt=run.status.attempt))
 
 
-def _overlap(one: Run, other: Run) -> bool:
+def _overlap(world: World, one: Run, other: Run) -> bool:
     if one.spec.last_resort and other.status.phase == "Held":
         return False
-    return not one.changes.keys().isdisjoint(other.changes.keys())
+    if not one.changes.keys().isdisjoint(other.changes.keys()):
+        return True
+    # A grant to bob that ran beside the Expire of Bob could not tell what it made from what was there.
+    respelled = any((kind := world.types.get(group.type)) and kind.may_respell for group in one.spec.changes)
+    return respelled and not one.folded_keys.isdisjoint(other.folded_keys)

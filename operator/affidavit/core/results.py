@@ -59,7 +59,7 @@ def outcome(world: World, run: Run, view: View, source: Witness, *, sure: bool) 
         stood_there = result == "Found" and (change.timed or not shown)
         if stood_there or (result == "NotMade" and shown is False and not other):
             void.add(key)
-        elif missing and result != "NotMade":
+        elif missing and result != "NotMade" and key not in source.inventory.twins:
             unseen.add(key)
         told = execution.uids.get(str(position)) if execution else None
         uids.append(_uid(source.inventory, other or key, told) if change.timed else None)

@@ -40,6 +40,8 @@ def retire(world: World, clock: Clock) -> list[Step]:
         wanted = kept < settings.keep_proposals or (
             kept < settings.keep_proposals * _ROOM_FOR_RECENT and _bears_on_retries(world, run, clock)
         )
+        # Its DesiredState may be restored after it, and would be granted its duration again.
+        wanted = wanted or (terms.awaits_heir(world, run) and not clock.reached(run.meta.created + terms.RESTORE_GRACE))
         if wanted and not clock.reached(run.ended_at + settings.keep_proposals_for):
             kept += 1
         elif len(steps) < _AT_ONCE:
@@ -79,6 +81,6 @@ def _bears_on_retries(world: World, run: Run, clock: Clock) -> bool:
         or clock.reached(run.moment + history.FLAP_WINDOW)
     ):
         return False
-    tried = (world.history[key] for key in run.changes)
-    failed = run.outcome != "Verified"
-    return any((run.spec.mode == "Auto" and len(each) > 1) or (failed and each[-1] is run) for each in tried)
+    if run.spec.mode == "Auto" and any(len(world.history[k]) > 1 or k in world.deleted_automatic for k in run.changes):
+        return True
+    return run.outcome != "Verified" and any(world.history[key][-1] is run for key in run.changes)

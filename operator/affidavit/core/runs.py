@@ -12,7 +12,7 @@ from affidavit.api.record import EarlyEnd, Record, pack_positions, unpack_positi
 from affidavit.api.times import parse_duration, parse_time
 from affidavit.contract import values
 from affidavit.contract.changes import Change, expand
-from affidavit.contract.identity import Key
+from affidavit.contract.identity import Key, folded
 from affidavit.core.agenda import Topic
 from affidavit.core.effects import Step, patch, step
 from affidavit.core.votes import Votes
@@ -86,6 +86,10 @@ class Run:
     def packed(self, keys: Container[Key]) -> str:
         """Their positions, as the record has them."""
         return pack_positions(at for at, key in enumerate(self.changes) if key in keys)
+
+    @cached_property
+    def folded_keys(self) -> frozenset[str]:
+        return frozenset(map(folded, self.changes))
 
     @cached_property
     def uids(self) -> dict[Key, str | None]:

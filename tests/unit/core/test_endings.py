@@ -255,7 +255,7 @@ def test_a_rename_is_followed_where_the_uids_are_too_large_to_keep(monkeypatch):
 
 @pytest.mark.parametrize("last", ["Proposal", "DesiredState", "ExternalSystem"])
 def test_a_restore_in_any_order_renews_no_duration_and_prunes_nothing(last):
-    sim = start(restoring=True)
+    sim = start(restoring=True, keep_proposals=0)
     sim.apply(policy(prune="Auto", pruneAfter="5s"), desired("kept", "lasting"))
     sim.advance(300)
     ask(sim, "spent")

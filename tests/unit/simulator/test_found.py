@@ -198,3 +198,18 @@ def test_an_approval_that_is_deleted_just_after_the_start_is_recorded_again():
     sim.advance(5)
     [after] = sim.all("Approval")
     assert after["spec"] == before["spec"] and after["metadata"]["uid"] != before["metadata"]["uid"]
+
+
+def test_a_grant_waits_for_the_expire_of_another_spelling_and_ends_too():
+    sim = Simulation()
+    sim.outside.respell = str.capitalize
+    sim.apply(system(runner={"command": ["apply"], "concurrency": 1}), policy(), desired("old", "Bob", duration="20s"))
+    sim.settle()
+    sim.operator.stop()
+    sim.advance(30)
+    sim.apply(desired("new", "bob", duration="20s"))
+    sim.operator.start()
+    sim.advance(10)
+    assert list(sim.outside.things) == [grant("Bob")] and len(sim.proposals(action="Expire")) == 1
+    sim.advance(30)
+    assert not sim.outside.things
