@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from affidavit.core import sandbox
+from affidavit.core.model import sandbox
 from hack.benchmarks.figures import Series
 from hack.benchmarks.stage import TABLES, Stage, holds
 from tests.support.namespace import manifest

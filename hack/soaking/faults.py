@@ -13,7 +13,7 @@ import httpx
 from affidavit.api import names
 from affidavit.api.times import parse_time
 from affidavit.contract.identity import id_of
-from affidavit.core.runs import Run
+from affidavit.core.model.proposals import IndexedProposal
 from hack.soaking.record import Fault
 from hack.soaking.stage import Stage, execution_of
 from tests.support import api_relay
@@ -121,7 +121,7 @@ class Faults:
         if not (pod := self._victim(pods)):
             return None
         proposal, now = known[pod["metadata"]["labels"][names.PROPOSAL]], time.time()
-        roles = sorted({id_of(key)["role"] for key in Run(proposal).changes})
+        roles = sorted({id_of(key)["role"] for key in IndexedProposal(proposal).changes})
         fault = Fault("runner", now, now, roles=roles, execution=execution_of(proposal))
         self._dying[pod["metadata"]["name"]] = fault
         return fault

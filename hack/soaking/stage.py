@@ -14,7 +14,7 @@ import yaml
 from affidavit.api import names
 from affidavit.api.proposal import ENDED
 from affidavit.api.times import parse_time
-from affidavit.core.runs import Run
+from affidavit.core.model.proposals import IndexedProposal
 from affidavit.drivers.postgres.executions import lock_class
 from affidavit.kube.access import ACCOUNT_DIR
 from affidavit.kube.client import connect
@@ -75,7 +75,7 @@ class Stage:
         self.leases = Watched(stack, "Lease", self.release.home)
 
     def starts(self) -> list[Start]:
-        runs = [(each, Run(each)) for each in self.ns.list("Proposal")]
+        runs = [(each, IndexedProposal(each)) for each in self.ns.list("Proposal")]
         return [
             Start(execution_of(each), role_of(each), run.started_at, _discharged_at(run))
             for each, run in runs
@@ -95,7 +95,7 @@ class Stage:
         return [*busy, *owing, *(f"the hold of {hold['proposal']}" for hold in holds)]
 
 
-def _discharged_at(run: Run) -> float | None:
+def _discharged_at(run: IndexedProposal) -> float | None:
     if run.owes:
         return math.inf
     return parse_time(run.record.discharged_at) if run.record and run.record.discharged_at else None

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from functools import reduce
 
 from affidavit.api.kinds import KINDS
-from affidavit.workspace.admission import admit
+from affidavit.manifests.admission import admit
 from tests.support.api import ApiError
 from tests.support.namespace import example
 from tests.support.tools import ROOT, run

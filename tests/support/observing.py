@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 from prometheus_client.parser import text_string_to_metric_families
 
 from affidavit.controller.telemetry.auditing import Auditor
-from affidavit.core.effects import Create, Delete, Patch
+from affidavit.core.model.effects import Create, Delete, Patch
 from affidavit.simulator import operators
 from affidavit.simulator.server import NAMESPACE
 

@@ -7,8 +7,8 @@ import click
 
 from affidavit.cli.terminal import Failure, note, output_option, print_objects, refuse, warn_of_size
 from affidavit.contract.wording import counted
-from affidavit.workspace.build import build
-from affidavit.workspace.folder import write_folder
+from affidavit.spreadsheets.build import build
+from affidavit.spreadsheets.folder import write_folder
 
 
 @click.command("build")

@@ -14,14 +14,15 @@ from affidavit.api.approval import Approval, ApprovalSpec, Decision
 from affidavit.api.base import MAX_MESSAGE, Json, Metadata, Ref, UidRef
 from affidavit.api.times import format_time
 from affidavit.cli import proposals
-from affidavit.cli.cluster import Cluster, cluster_options
 from affidavit.cli.references import reference
 from affidavit.cli.terminal import Failure, output_option, print_data, safe
 from affidavit.contract.wording import counted
-from affidavit.core import approvals, votes
-from affidavit.core.agenda import Clock
-from affidavit.core.runs import Run
+from affidavit.core.execution import approvals
+from affidavit.core.model import votes
+from affidavit.core.model.agenda import Clock
+from affidavit.core.model.proposals import IndexedProposal
 from affidavit.kube.client import ApiError
+from affidavit.service.cluster import Cluster, cluster_options
 
 _TRIES = 8
 
@@ -33,22 +34,22 @@ class Act(ABC):
     """As in "Proposal x is approved"."""
 
     @abstractmethod
-    def refusal(self, run: Run, caller: str) -> str | None:
+    def refusal(self, proposal: IndexedProposal, caller: str) -> str | None:
         """Why the decision would count for nothing."""
 
     @abstractmethod
-    def made_by(self, run: Run, caller: str) -> str | None:
+    def made_by(self, proposal: IndexedProposal, caller: str) -> str | None:
         """Who has made it already, so that there is nothing to add."""
 
     @abstractmethod
-    def annotation(self, run: Run) -> str: ...
+    def annotation(self, proposal: IndexedProposal) -> str: ...
 
-    def matter(self, run: Run, now: float, everything: bool) -> str:
+    def matter(self, proposal: IndexedProposal, now: float, everything: bool) -> str:
         """What the decision is about. If this changes while the person thinks, they must look again."""
-        return proposals.changes(run, now, everything=everything)
+        return proposals.changes(proposal, now, everything=everything)
 
     @abstractmethod
-    def question(self, run: Run) -> str: ...
+    def question(self, proposal: IndexedProposal) -> str: ...
 
 
 @dataclass
@@ -56,44 +57,44 @@ class Vote(Act):
     decision: Decision
     done: str
 
-    def refusal(self, run: Run, caller: str) -> str | None:
-        if run.ended:
-            return f"it has ended as {run.status.phase}: {run.status.message}"
-        if run.started_at is not None:
-            return f"it started at {format_time(run.started_at)}"
-        if objection := approvals.objection(run, self._approval(run, caller), Clock(0)):
+    def refusal(self, proposal: IndexedProposal, caller: str) -> str | None:
+        if proposal.ended:
+            return f"it has ended as {proposal.phase}: {proposal.status.message}"
+        if proposal.started_at is not None:
+            return f"it started at {format_time(proposal.started_at)}"
+        if objection := approvals.objection(proposal, self._approval(proposal, caller), Clock(0)):
             return objection.message
         if self.decision == "Deny":
             return None
-        if denier := run.meta.annotations.get(names.DENIED_BY):
+        if denier := proposal.meta.annotations.get(names.DENIED_BY):
             return f"{denier} has denied it, and a denial wins"
-        if not run.intact:
+        if not proposal.intact:
             return "its spec does not have the digest that it states"
-        return f"policy {run.slot.policy} lets it run without approval" if run.spec.mode == "Auto" else None
+        return f"policy {proposal.policy} lets it run without approval" if proposal.spec.mode == "Auto" else None
 
-    def made_by(self, run: Run, caller: str) -> str | None:
+    def made_by(self, proposal: IndexedProposal, caller: str) -> str | None:
         if self.decision == "Deny":
-            return run.meta.annotations.get(names.DENIED_BY)
-        return caller if (caller, "Approve") in votes.annotated(run.meta.annotations).values() else None
+            return proposal.meta.annotations.get(names.DENIED_BY)
+        return caller if (caller, "Approve") in votes.annotated(proposal.meta.annotations).values() else None
 
-    def annotation(self, run: Run) -> str:
+    def annotation(self, proposal: IndexedProposal) -> str:
         if self.decision == "Deny":
             return names.DENIED_BY
-        slots = itertools.chain([names.APPROVED_BY], (f"{names.APPROVED_BY}.{n}" for n in itertools.count(2)))
-        return next(slot for slot in slots if not run.meta.annotations.get(slot))
+        proposal_keys = itertools.chain([names.APPROVED_BY], (f"{names.APPROVED_BY}.{n}" for n in itertools.count(2)))
+        return next(proposal_key for proposal_key in proposal_keys if not proposal.meta.annotations.get(proposal_key))
 
-    def question(self, run: Run) -> str:
-        return f"{self.decision} {counted(len(run.changes), 'change')}"
+    def question(self, proposal: IndexedProposal) -> str:
+        return f"{self.decision} {counted(len(proposal.changes), 'change')}"
 
-    def _approval(self, run: Run, caller: str) -> Approval:
+    def _approval(self, proposal: IndexedProposal, caller: str) -> Approval:
         spec = ApprovalSpec(
-            proposal_ref=UidRef(name=run.name, uid=run.uid),
-            digest=run.spec.digest,
-            policy_ref=Ref(name=run.slot.policy),
+            proposal_ref=UidRef(name=proposal.name, uid=proposal.uid),
+            digest=proposal.spec.digest,
+            policy_ref=Ref(name=proposal.policy),
             approver=caller,
             decision=self.decision,
         )
-        return Approval(metadata=Metadata(name=run.name), spec=spec)
+        return Approval(metadata=Metadata(name=proposal.name), spec=spec)
 
 
 def decision_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -116,46 +117,46 @@ def decide(
         raise Failure(f"--comment has {len(comment):,} characters, and at most {MAX_MESSAGE:,} are kept")
     name = reference(name, "Proposal")[1]
     caller, now = cluster.caller(), time.time()
-    run = shown = _fetch(cluster, name)
+    proposal = shown = _fetch(cluster, name)
     matter = act.matter(shown, now, everything)
     asked = False
     for _ in range(_TRIES):
-        if (run.uid, run.spec.digest) != (shown.uid, shown.spec.digest):
+        if (proposal.uid, proposal.spec.digest) != (shown.uid, shown.spec.digest):
             raise Failure(f"Proposal {name} was replaced while you looked at it; nothing was decided")
-        if refusal := act.refusal(run, caller):
+        if refusal := act.refusal(proposal, caller):
             raise Failure(f"Proposal {name} cannot be {act.done}: {safe(refusal)}", status=1)
-        if earlier := act.made_by(run, caller):
-            return _report(run, act, earlier, output, already=True)
-        if run is not shown and act.matter(run, now, everything) != matter:
+        if earlier := act.made_by(proposal, caller):
+            return _report(proposal, act, earlier, output, already=True)
+        if proposal is not shown and act.matter(proposal, now, everything) != matter:
             raise Failure(f"Proposal {name} changed while you looked at it; nothing was decided", status=1)
-        patch = annotating(run, act.annotation(run), caller, comment)
+        patch = annotating(proposal, act.annotation(proposal), caller, comment)
         try:
             if not asked:
                 if not yes:  # nobody should read it all only to learn that they lack the verb
                     cluster.client.patch(cluster.path("Proposal", name), patch, dry_run=True)
-                click.echo(f"{proposals.heading(run, now)}\n\n{matter}\n", err=output is not None)
-                asked = yes or _confirm(f"{act.question(run)} as {safe(caller)}?")
+                click.echo(f"{proposals.heading(proposal, now)}\n\n{matter}\n", err=output is not None)
+                asked = yes or _confirm(f"{act.question(proposal)} as {safe(caller)}?")
             cluster.client.patch(cluster.path("Proposal", name), patch)
-            return _report(run, act, caller, output, already=False)
+            return _report(proposal, act, caller, output, already=False)
         except ApiError as error:
             if error.status != 409:
                 raise
-        run = _fetch(cluster, name)
+        proposal = _fetch(cluster, name)
     raise Failure(f"Proposal {name} keeps changing; nothing was decided")
 
 
-def annotating(run: Run, annotation: str, caller: str, comment: str | None) -> Json:
+def annotating(proposal: IndexedProposal, annotation: str, caller: str, comment: str | None) -> Json:
     """The version keeps two approvers out of one slot. An earlier comment goes, or it would pass for this caller's."""
     written = {annotation: caller, names.COMMENT: comment or None}
     if comment and votes.annotated({annotation: caller}):
         # The next approver may replace the plain comment before the operator has seen it.
         written[votes.comment_key(annotation)] = f"{caller}{votes.SIGNED}{comment}"
-    return {"metadata": {"resourceVersion": run.meta.resource_version, "annotations": written}}
+    return {"metadata": {"resourceVersion": proposal.meta.resource_version, "annotations": written}}
 
 
-def _fetch(cluster: Cluster, name: str) -> Run:
+def _fetch(cluster: Cluster, name: str) -> IndexedProposal:
     try:
-        return Run(cluster.get("Proposal", name))
+        return IndexedProposal(cluster.get("Proposal", name))
     except ValueError:
         raise Failure(f"Proposal {name} cannot be read: is this program older than the operator?") from None
 
@@ -168,9 +169,9 @@ def _confirm(question: str) -> bool:
     return True
 
 
-def _report(run: Run, act: Act, who: str, output: str | None, *, already: bool) -> None:
+def _report(proposal: IndexedProposal, act: Act, who: str, output: str | None, *, already: bool) -> None:
     if output:
-        names_it = {"namespace": run.meta.namespace, "proposal": run.name, "digest": run.spec.digest}
+        names_it = {"namespace": proposal.meta.namespace, "proposal": proposal.name, "digest": proposal.spec.digest}
         print_data(names_it | {"decision": act.done, "by": who, "already": already}, output)
     else:
-        click.echo(safe(f"Proposal {run.name} {'was already ' * already}{act.done} by {who}"))
+        click.echo(safe(f"Proposal {proposal.name} {'was already ' * already}{act.done} by {who}"))

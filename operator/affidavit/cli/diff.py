@@ -8,17 +8,17 @@ from typing import Any
 import click
 
 from affidavit.api.base import Json
-from affidavit.cli.cluster import JUDGED, Cluster, cluster_options
-from affidavit.cli.comparison import Line, Section, sections
-from affidavit.cli.preview import preview, system_of
 from affidavit.cli.proposals import literal, span
 from affidavit.cli.references import reference
 from affidavit.cli.terminal import Failure, output_option, print_data, refuse, safe, table
 from affidavit.contract.identity import id_of, show, type_of
 from affidavit.contract.wording import counted
-from affidavit.core.agenda import Clock, Topic
-from affidavit.core.inventory import Read
-from affidavit.workspace.manifests import read_manifests
+from affidavit.core.model.agenda import Clock, WorkItem
+from affidavit.core.model.inventory import Read
+from affidavit.manifests.reader import read_manifests
+from affidavit.service.cluster import JUDGED, Cluster, cluster_options
+from affidavit.service.diff.preview import preview, system_of
+from affidavit.service.diff.sections import Line, Section, sections
 
 _SUBJECTS = ("DesiredState", "ExternalSystem", "ChangePolicy")
 _RESULTS = ("Agrees", "Drift", "Error", "NotEnoughEvidence")  # by exit status
@@ -58,13 +58,13 @@ def _stored(cluster: Cluster, text: str | None, everything: bool) -> list[Sectio
         subject = next(filter(None, (cluster.client.find(cluster.path(each, name)) for each in kinds)), None)
         subject = subject or cluster.get(kind, name)
         system = system_of(subject)
-        only = None if subject["kind"] == "ExternalSystem" else Topic(subject["kind"], name)
-    worlds = cluster.load(system).worlds
-    if not worlds:
+        only = None if subject["kind"] == "ExternalSystem" else WorkItem(subject["kind"], name)
+    systems = cluster.load(system).systems
+    if not systems:
         # A pipeline that points at the wrong namespace must not pass.
         raise Failure(f"there is nothing of Affidavit's in namespace {cluster.namespace}")
     clock = Clock(time.time())
-    return [each for _, w in sorted(worlds.items()) for each in sections(w, clock, only=only, everything=everything)]
+    return [each for _, w in sorted(systems.items()) for each in sections(w, clock, only=only, everything=everything)]
 
 
 def _previewed(cluster: Cluster, paths: Sequence[str], everything: bool) -> list[Section]:

@@ -9,16 +9,16 @@ import click
 from affidavit.api.base import Json
 from affidavit.api.kinds import KINDS
 from affidavit.api.times import format_time
-from affidavit.cli import leftovers, obstacles, remedies
-from affidavit.cli.cluster import JUDGED, Cluster, cluster_options, store_of
-from affidavit.cli.preview import system_of
 from affidavit.cli.proposals import labelled, moment
 from affidavit.cli.references import reference
 from affidavit.cli.terminal import Failure, output_option, print_data, safe
-from affidavit.cli.trail import Link, Trail
-from affidavit.core.agenda import Clock, Topic
-from affidavit.core.store import NO_SYSTEM
+from affidavit.core.model.agenda import Clock, WorkItem
+from affidavit.core.state.store import NO_SYSTEM
 from affidavit.kube.client import ApiError
+from affidavit.service.cluster import JUDGED, Cluster, cluster_options, store_of
+from affidavit.service.diff.preview import system_of
+from affidavit.service.explain import obstacles, remaining_access, remedies
+from affidavit.service.explain.trail import Link, Trail
 
 _DISPENSABLE = ("Observation", "Finding", "Approval")
 
@@ -85,9 +85,9 @@ def explain(
 ) -> Explanation:
     kind, name = raw["kind"], raw["metadata"]["name"]
     store = store_of(raw["metadata"]["namespace"], (*objects, raw), now)
-    trail = Trail(store.world(system), Clock(now), sees_evidence)
+    trail = Trail(store.system(system), Clock(now), sees_evidence)
     notes = []
-    if problem := trail.world.unreadable.get((kind, name)):
+    if problem := trail.state.unreadable.get((kind, name)):
         trail.add(kind, name, "Unreadable", problem)
         trail.clear_by(remedies.OF_SYSTEM["Unreadable"])
     elif (deleted := raw["metadata"].get("deletionTimestamp")) and kind in ("DesiredState", "ChangePolicy"):
@@ -110,26 +110,26 @@ def explain(
 
 def _follow(trail: Trail, raw: Json) -> list[str]:
     """Fills the trail, and returns what else there is to know."""
-    world, name = trail.world, raw["metadata"]["name"]
+    state, name = trail.state, raw["metadata"]["name"]
     match raw["kind"]:
         case "DesiredState":
-            obstacles.desired_state(trail, name)
-            return leftovers.of_subject(trail, Topic("DesiredState", name))
+            obstacles.of_desired_state(trail, name)
+            return remaining_access.of_subject(trail, WorkItem("DesiredState", name))
         case "ChangePolicy":
-            obstacles.policy(trail, name)
-            return leftovers.of_subject(trail, Topic("ChangePolicy", name))
+            obstacles.of_policy(trail, name)
+            return remaining_access.of_subject(trail, WorkItem("ChangePolicy", name))
         case "ExternalSystem":
-            obstacles.system(trail)
-            return leftovers.of_runs(trail, world.runs.values())
+            obstacles.of_system(trail)
+            return remaining_access.of_proposals(trail, state.proposals.values())
         case "Proposal":
-            obstacles.proposal(trail, world.runs[name])
-            return leftovers.of_runs(trail, [world.runs[name]])
+            obstacles.of_proposal(trail, state.proposals[name])
+            return remaining_access.of_proposals(trail, [state.proposals[name]])
         case "Finding":
-            obstacles.finding(trail, next(each[name] for each in world.findings.values() if name in each))
+            obstacles.of_finding(trail, next(each[name] for each in state.findings.values() if name in each))
         case "Approval":
-            obstacles.approval(trail, world.shared.approvals[raw["spec"]["proposalRef"]["name"]][name])
+            obstacles.of_approval(trail, state.namespace.approvals[raw["spec"]["proposalRef"]["name"]][name])
         case "Observation":
-            obstacles.observation(trail, name, raw["spec"]["source"])
+            obstacles.of_observation(trail, name, raw["spec"]["source"])
     return []
 
 

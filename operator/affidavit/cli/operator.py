@@ -77,8 +77,8 @@ def command(
     from affidavit.controller.main import run
     from affidavit.controller.options import Options, Webhook
     from affidavit.controller.telemetry import logs
-    from affidavit.core.sandbox import Images
-    from affidavit.core.settings import Settings
+    from affidavit.core.model.sandbox import Images
+    from affidavit.core.model.settings import Settings
     from affidavit.drivers import types_of
     from affidavit.kube.access import discover
     from affidavit.kube.errors import ApiError

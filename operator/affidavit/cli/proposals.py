@@ -12,8 +12,8 @@ from affidavit.cli.terminal import safe, table
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, compact, id_of, key_of, show, type_of
 from affidavit.contract.wording import counted
-from affidavit.core.authority import ESCALATIONS
-from affidavit.core.runs import Run
+from affidavit.core.model.proposals import IndexedProposal
+from affidavit.core.planning.authority import ESCALATIONS
 
 _ONE_A_LINE = 12
 _MAX_VALUES = 200
@@ -46,8 +46,8 @@ def labelled(facts: Iterable[tuple[str, object]]) -> str:
     return table((), ((f"{label}:" if label else "", value) for label, value in facts if value))
 
 
-def heading(run: Run, now: float) -> str:
-    spec = run.spec
+def heading(proposal: IndexedProposal, now: float) -> str:
+    spec = proposal.spec
     rules = spec.policy_ref.approval
     needs = f"needs {counted(rules.quorum, 'approval')}" if spec.mode == "Approve" else "needs no approval"
     if spec.mode == "Approve" and rules.exclude_requester and spec.desired_state_ref:
@@ -58,7 +58,7 @@ def heading(run: Run, now: float) -> str:
     asked = spec.desired_state_ref is not None
     return labelled(
         [
-            ("Proposal", f"{run.name} in namespace {run.meta.namespace}"),
+            ("Proposal", f"{proposal.name} in namespace {proposal.meta.namespace}"),
             ("Action", f"{spec.action}: {spec.summary}"),
             ("System", f"{spec.system_ref.name}, target {spec.target}"),
             ("Policy", f"{spec.policy_ref.name}, {needs}"),
@@ -66,15 +66,15 @@ def heading(run: Run, now: float) -> str:
             ("Requester", asked and (spec.requester or "(none recorded)")),
             ("Justification", asked and (spec.justification or "(none given)")),
             ("Evidence", "; ".join(reads)),
-            *_runner(run),
+            *_runner(proposal),
             ("Digest", spec.digest),
-            ("State", f"{run.status.phase}: {run.status.message}" if run.status.phase else "new"),
+            ("State", f"{proposal.phase}: {proposal.status.message}" if proposal.phase else "new"),
         ]
     )
 
 
-def _runner(run: Run) -> Iterator[tuple[str, object]]:
-    if (runner := run.spec.runner) is None:
+def _runner(proposal: IndexedProposal) -> Iterator[tuple[str, object]]:
+    if (runner := proposal.spec.runner) is None:
         yield "Runner", "none: nothing changes outside now"
         return
     secrets = [each.name for each in (runner.secret_ref, *runner.secrets) if each]
@@ -86,14 +86,16 @@ def _runner(run: Run) -> Iterator[tuple[str, object]]:
     yield "  Account", runner.service_account_name
 
 
-def changes(run: Run, now: float, *, keys: Collection[Key] | None = None, everything: bool = False) -> str:
+def changes(
+    proposal: IndexedProposal, now: float, *, keys: Collection[Key] | None = None, everything: bool = False
+) -> str:
     """Like changes together. Whatever is left out for length is counted, and each kind of change keeps its heading."""
     groups: dict[tuple[str, tuple[str, ...]], list[Key]] = {}
     details: dict[int, tuple[str, ...]] = {}
-    for key, change in run.changes.items():
+    for key, change in proposal.changes.items():
         if keys is None or key in keys:
             if id(change) not in details:
-                details[id(change)] = (change.operation, *_details(change, run.approved_end(key), now))
+                details[id(change)] = (change.operation, *_details(change, proposal.approved_end(key), now))
             groups.setdefault((type_of(key), details[id(change)]), []).append(key)
     lines: list[str] = []
     hidden = 0
@@ -111,7 +113,7 @@ def changes(run: Run, now: float, *, keys: Collection[Key] | None = None, everyt
         hidden += left_out
     if hidden:
         lines.append(f"NOT SHOWN: {counted(hidden, 'resource')} of these. --all lists every one.")
-    if run.spec.partial and keys is None:
+    if proposal.spec.partial and keys is None:
         lines.append("More changes follow in further Proposals, each with its own decision.")
     return "\n".join(map(safe, lines))
 

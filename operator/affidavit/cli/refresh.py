@@ -10,11 +10,11 @@ from affidavit.api.base import Json
 from affidavit.api.observation import ObservationSpec
 from affidavit.api.system import ExternalSystem, Source
 from affidavit.api.times import format_time
-from affidavit.cli.cluster import Cluster, cluster_options
-from affidavit.cli.following import deadline_after, duration, follow
 from affidavit.cli.references import reference
 from affidavit.cli.terminal import Failure, output_option, print_data, table
-from affidavit.core.inventory import Read
+from affidavit.core.model.inventory import Read
+from affidavit.service.cluster import Cluster, cluster_options
+from affidavit.service.following import deadline_after, duration, follow
 
 _NO_ANSWER = "NoAnswer"
 

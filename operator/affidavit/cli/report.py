@@ -11,16 +11,16 @@ import click
 
 from affidavit.api.record import Read
 from affidavit.api.times import parse_duration, parse_time
-from affidavit.cli.cluster import JUDGED, Cluster, cluster_options
-from affidavit.cli.comparison import AGREES, Line, sections
 from affidavit.cli.terminal import Failure, note, print_data
 from affidavit.contract.wording import counted
-from affidavit.core.agenda import Clock
-from affidavit.core.store import Store
+from affidavit.core.model.agenda import Clock
+from affidavit.core.state.store import Store
 from affidavit.report import page, streams, tables
 from affidavit.report.account import Account, draw_up
 from affidavit.report.ledger import Ledger
-from affidavit.report.present import TONES, Comparison, Subject, graph
+from affidavit.report.present import TONES, Compared, Subject, graph
+from affidavit.service.cluster import JUDGED, Cluster, cluster_options
+from affidavit.service.diff.sections import AGREES, Line, sections
 
 _NOTED_GAPS = 20
 
@@ -85,30 +85,30 @@ def command(
 
 
 def add_cluster(ledger: Ledger, store: Store, now: float) -> list[Subject]:
-    worlds = store.worlds.values()
+    systems = store.systems.values()
     ledger.take_cluster(
-        (run for world in worlds for run in world.runs.values()),
-        (approval for each in store.shared.approvals.values() for approval in each.values()),
-        (finding for world in worlds for each in world.findings.values() for finding in each.values()),
+        (proposal for state in systems for proposal in state.proposals.values()),
+        (approval for each in store.namespace.approvals.values() for approval in each.values()),
+        (finding for state in systems for each in state.findings.values() for finding in each.values()),
     )
     return list(_subjects(store, Clock(now)))
 
 
 def _subjects(store: Store, clock: Clock) -> Iterator[Subject]:
-    for _, world in sorted(store.worlds.items()):
-        for section in sections(world, clock, everything=True):
-            compared = sorted(map(_comparison, section.lines), key=lambda each: TONES.index(each.tone))
+    for _, state in sorted(store.systems.items()):
+        for section in sections(state, clock, everything=True):
+            compared = sorted(map(_compared, section.lines), key=lambda each: TONES.index(each.tone))
             subject = Subject(section.system, section.kind, section.name, compared, section.problems + section.blind)
             if section.kind == "DesiredState" and compared:
-                subject.nodes = graph(world.desires[section.name].intent.claims, world.types, compared)
+                subject.nodes = graph(state.desired_states[section.name].intent.claims, state.types, compared)
             if compared or subject.problems:
                 yield subject
 
 
-def _comparison(line: Line) -> Comparison:
+def _compared(line: Line) -> Compared:
     tone = "doubt" if line.in_doubt else "bad" if line.differs else "good" if line.verdict == AGREES else "idle"
     read = Read(source=line.read.source, read_at=line.read.read_at) if line.read else None
-    return Comparison(line.key, line.verdict, tone, line.field, line.desired, line.observed, read, line.detail)
+    return Compared(line.key, line.verdict, tone, line.field, line.desired, line.observed, read, line.detail)
 
 
 def _print(account: Account, output: str) -> None:

@@ -7,14 +7,14 @@ import click
 from affidavit.api import names
 from affidavit.api.base import Json
 from affidavit.api.desired import DesiredState
-from affidavit.cli.cluster import Cluster, cluster_options, explained
-from affidavit.cli.following import deadline_after, duration, follow
-from affidavit.cli.outcomes import EXIT_STATUS, Progress, is_spent, progress
-from affidavit.cli.preview import applied, system_of
 from affidavit.cli.terminal import Failure, note, output_option, print_data, safe
-from affidavit.core.desires import Desire
+from affidavit.core.model.desired_states import IndexedDesiredState
 from affidavit.kube.client import ApiError
-from affidavit.workspace.manifests import read_manifests
+from affidavit.manifests.reader import read_manifests
+from affidavit.service.cluster import Cluster, cluster_options, explained
+from affidavit.service.diff.preview import applied, system_of
+from affidavit.service.following import deadline_after, duration, follow
+from affidavit.service.outcomes import EXIT_STATUS, Progress, is_spent, progress
 
 _TRIES = 5
 
@@ -67,7 +67,7 @@ def _read(path: str, term: str | None) -> tuple[Json, DesiredState]:
     if len(found) != 1 or len(manifests.objects) + len(manifests.others) != 1:
         raise _Refused(f"{safe(path)} must hold one DesiredState and nothing else")
     given, body = found[0].object, found[0].document.body
-    if not (term or Desire(given).time_bound):
+    if not (term or IndexedDesiredState(given).time_bound):
         raise _Refused("a request must end: give --for, or a duration or expiresAt in the file")
     spec = body["spec"]
     if term:

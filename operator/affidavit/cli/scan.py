@@ -7,14 +7,14 @@ import click
 
 from affidavit.api.base import LABEL_PATTERN
 from affidavit.api.names import child_name
-from affidavit.cli.cluster import Cluster, cluster_options
 from affidavit.cli.terminal import Failure, note, output_option, print_objects, warn_of_size
 from affidavit.contract.wording import counted
-from affidavit.core.agenda import Clock
-from affidavit.core.world import World
-from affidavit.workspace.assembly import desired_state
-from affidavit.workspace.packing import pack
-from affidavit.workspace.scan import Selection, scan
+from affidavit.core.model.agenda import Clock
+from affidavit.core.state.system import SystemState
+from affidavit.manifests.packing import pack
+from affidavit.service.cluster import Cluster, cluster_options
+from affidavit.service.scan import Selection, scan
+from affidavit.spreadsheets.assembly import desired_state
 
 _NO_EVIDENCE = 3
 _MAX_PREFIX = 48  # a longer one would be cut in a hashed name, and the next scan would take that for somebody else's
@@ -49,9 +49,9 @@ def command(
     if name is not None and not (re.fullmatch(LABEL_PATTERN, name) and len(name) <= _MAX_PREFIX):
         raise click.BadParameter(f"must be a DNS label of at most {_MAX_PREFIX} characters", param_hint="--name")
     prefix = name or f"{system if len(system) <= 40 else child_name(system, limit=40)}-adopted"
-    world = cluster.world(system)
-    _check(world, types, by)
-    found = scan(world, Selection(prefix, types, unmatched, claimed), Clock(time.time()))
+    state = cluster.system(system)
+    _check(state, types, by)
+    found = scan(state, Selection(prefix, types, unmatched, claimed), Clock(time.time()))
     for gap in found.gaps:
         note(f"warning: {gap}")
     if not found.has_read:
@@ -69,12 +69,12 @@ def command(
     note(f"{counted(len(found.resources), 'resource')} in {counted(len(objects), 'DesiredState')}; nothing was applied")
 
 
-def _check(world: World, types: tuple[str, ...], by: str | None) -> None:
-    if world.problem:
-        raise Failure(f"ExternalSystem {world.name} is invalid: {world.problem}")
+def _check(state: SystemState, types: tuple[str, ...], by: str | None) -> None:
+    if state.problem:
+        raise Failure(f"ExternalSystem {state.name} is invalid: {state.problem}")
     for name in types:
-        if name not in world.types:
-            raise Failure(f"{world.name} has no type {name}; it has {', '.join(sorted(world.types))}")
-    keys = sorted({key for name in types or world.types for key in world.types[name].id_keys})
+        if name not in state.types:
+            raise Failure(f"{state.name} has no type {name}; it has {', '.join(sorted(state.types))}")
+    keys = sorted({key for name in types or state.types for key in state.types[name].id_keys})
     if by is not None and by not in keys:
         raise Failure(f"--by takes an id key: {', '.join(keys)}")

@@ -10,8 +10,8 @@ import click
 from affidavit.api.base import Json
 from affidavit.contract.wording import counted
 from affidavit.contract.wording import safe as safe
-from affidavit.workspace.admission import too_large_to_annotate
-from affidavit.workspace.printing import json_list, to_json, to_yaml
+from affidavit.manifests.admission import too_large_to_annotate
+from affidavit.manifests.printing import json_list, to_json, to_yaml
 
 output_option = click.option(
     "-o", "--output", type=click.Choice(["json", "yaml"]), help="Print the result for programs."

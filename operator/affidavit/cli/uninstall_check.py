@@ -7,12 +7,12 @@ import click
 
 from affidavit.api.base import Json
 from affidavit.api.times import format_time
-from affidavit.cli.cluster import Cluster, connection_options, namespace_name
 from affidavit.cli.terminal import Failure, note, output_option, print_data, table
 from affidavit.contract.wording import counted
-from affidavit.core.runs import Run
+from affidavit.core.model.proposals import IndexedProposal
 from affidavit.kube.client import ApiError
 from affidavit.kube.paths import path
+from affidavit.service.cluster import Cluster, connection_options, namespace_name
 
 _ADVICE = """With the operator gone, nothing would take that access back or see those executions through.
 Delete the DesiredStates and wait until their terms are discharged, or see `affidavit explain proposal/NAME`.
@@ -77,13 +77,15 @@ def open_work(systems: Iterable[Json], proposals: Iterable[Json]) -> list[Json]:
     for raw in proposals:
         place = raw, raw["spec"]["systemRef"]["name"], raw["metadata"]["name"]
         try:
-            run = Run(raw)
+            proposal = IndexedProposal(raw)
         except ValueError:
             found.append(_entry(*place, "Unknown", "it cannot be read, and may have terms"))
             continue
-        if terms := list(run.open_terms()):
-            detail = f"{counted(len(terms), 'resource')} to take back: {run.spec.summary}"
-            found.append(_entry(*place, "Term", detail) | {"until": format_time(max(map(run.approved_end, terms)))})
+        if terms := list(proposal.open_terms()):
+            detail = f"{counted(len(terms), 'resource')} to take back: {proposal.spec.summary}"
+            found.append(
+                _entry(*place, "Term", detail) | {"until": format_time(max(map(proposal.approved_end, terms)))}
+            )
     return sorted(found, key=lambda each: (each["namespace"], each["system"], each["proposal"], each["open"]))
 
 

@@ -6,8 +6,8 @@ import click
 
 from affidavit.cli.terminal import Failure, note, output_option, print_data, refuse
 from affidavit.contract.wording import counted
-from affidavit.workspace.manifests import read_manifests
-from affidavit.workspace.review import review
+from affidavit.manifests.reader import read_manifests
+from affidavit.manifests.review import review
 
 
 @click.command("validate")

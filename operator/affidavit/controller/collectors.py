@@ -5,7 +5,7 @@ from affidavit.api import names
 from affidavit.api.base import Json
 from affidavit.api.system import ExternalSystem, Runner, Source
 from affidavit.contract.running import CREDENTIALS_DIR, SCRIPTS_DIR
-from affidavit.core import sandbox
+from affidavit.core.model import sandbox
 from affidavit.drivers.exec import sidecar
 from affidavit.kube.access import ACCOUNT_DIR
 from affidavit.kube.paths import api_version

@@ -18,11 +18,12 @@ from affidavit.controller.progress import Progress, Stalled, Wait
 from affidavit.controller.provisioning import PROVISIONED, Provisioner
 from affidavit.controller.slots import Slots
 from affidavit.controller.turns import Turns
-from affidavit.core.effects import Create, Delete, Patch, Step
+from affidavit.core.model.effects import Create, Delete, Patch, Step
 from affidavit.core.performing import Reply, Request, perform
 from affidavit.core.reconcile import PATIENCE, Plan, reconcile
-from affidavit.core.store import WATCHED, Store
-from affidavit.core.world import Failure, World
+from affidavit.core.state.indexes import Failure
+from affidavit.core.state.store import WATCHED, Store
+from affidavit.core.state.system import SystemState
 from affidavit.kube.aio import AsyncClient
 
 log = logging.getLogger(__name__)
@@ -57,8 +58,8 @@ class Engine:
         self._pass_wanted_at: float | None = None
         """Since when a pass has been wanted, with none completed."""
 
-    def worlds(self) -> Iterator[World]:
-        return (world for store in self.stores.values() for world in store.worlds.values())
+    def systems(self) -> Iterator[SystemState]:
+        return (state for store in self.stores.values() for state in store.systems.values())
 
     def waits(self) -> Iterator[Wait]:
         """Raises Stalled if a system's task has ended, since nothing would make its passes."""
@@ -113,9 +114,9 @@ class Engine:
             store.advance("Proposal", self._listed[self.options.scope_of(namespace)].get("Proposal", "0"))
         return self.stores.get(namespace)
 
-    def _gone(self, world: World, kind: str, name: str) -> None:
+    def _gone(self, state: SystemState, kind: str, name: str) -> None:
         if self.leading.is_set():
-            self._tell("deleted", world, kind, name)
+            self._tell("deleted", state, kind, name)
 
     def _check_provisioned(self, raw: Json) -> None:
         meta = raw["metadata"]
@@ -124,126 +125,128 @@ class Engine:
 
     def _wake(self, store: Store) -> None:
         for system in store.woken:
-            key = store.shared.namespace, system
+            key = store.namespace.name, system
             if key not in self._workers:
-                world, woken = store.world(system), asyncio.Event()
-                provisioner = Provisioner(self._client, self._slots, world, woken)
-                task = asyncio.create_task(self._work(store, world, woken, provisioner))
+                state, woken = store.system(system), asyncio.Event()
+                provisioner = Provisioner(self._client, self._slots, state, woken)
+                task = asyncio.create_task(self._work(store, state, woken, provisioner))
                 self._workers[key] = _Worker(task, woken, provisioner)
             self._workers[key].woken.set()
         store.woken.clear()
 
-    async def _work(self, store: Store, world: World, woken: asyncio.Event, provisioner: Provisioner) -> None:
-        await self._loaded[self.options.scope_of(store.shared.namespace)].wait()
+    async def _work(self, store: Store, state: SystemState, woken: asyncio.Event, provisioner: Provisioner) -> None:
+        await self._loaded[self.options.scope_of(store.namespace.name)].wait()
         behind = True
         while True:
             await self.leading.wait()
             if self._pass_wanted_at is None:
                 self._pass_wanted_at = self._progress.now
             try:
-                plan = await self._turns.take(world, partial(self._decide, world, woken))
+                plan = await self._turns.take(state, partial(self._decide, state, woken))
                 self._pass_wanted_at = None
-                pause = min(provisioner.tend(), await self._carry_out(store, world, plan))
+                pause = min(provisioner.tend(), await self._carry_out(store, state, plan))
             except Exception:
-                self._defect("a pass failed", world)
+                self._defect("a pass failed", state)
                 await asyncio.sleep(_AFTER_A_DEFECT)
                 continue
-            if behind and world.system and not (world.urgent or world.dirty or world.validating):
+            idle = not (state.agenda.urgent or state.agenda.routine or state.desired_states.validating)
+            if behind and state.system and idle:
                 behind = False
-                log.info(CAUGHT_UP, extra=_place(world))
-            if pause > 0 and world.empty and not woken.is_set() and not _has_orphans(store):
+                log.info(CAUGHT_UP, extra=_place(state))
+            if pause > 0 and state.empty and not woken.is_set() and not _has_orphans(store):
                 break
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):
                     await woken.wait()
-        del store.worlds[world.name], self._workers[store.shared.namespace, world.name]
-        if not store.worlds:
-            del self.stores[store.shared.namespace]
+        del store.systems[state.name], self._workers[store.namespace.name, state.name]
+        if not store.systems:
+            del self.stores[store.namespace.name]
 
-    def _decide(self, world: World, woken: asyncio.Event) -> Plan:
+    def _decide(self, state: SystemState, woken: asyncio.Event) -> Plan:
         if not self.leading.is_set():  # the Lease lapsed while it waited for its turn
             return Plan()
         woken.clear()
         began = time.perf_counter()
-        plan = reconcile(world, time.time())
-        self._tell("passed", world, time.perf_counter() - began, len(plan.errors))
-        for topic, error in plan.errors:
-            log.error("cannot decide on %s", topic, exc_info=error, extra=_place(world))
+        plan = reconcile(state, time.time())
+        self._tell("passed", state, time.perf_counter() - began, len(plan.errors))
+        for item, error in plan.errors:
+            log.error("cannot decide on %s", item, exc_info=error, extra=_place(state))
         return plan
 
-    async def _carry_out(self, store: Store, world: World, plan: Plan) -> float:
+    async def _carry_out(self, store: Store, state: SystemState, plan: Plan) -> float:
         """Returns the time until the next pass is due."""
         if not plan.steps:
             return max(0.0, plan.wake_at - time.time())
-        steps = [asyncio.create_task(self._perform(store, world, step)) for step in plan.steps]
+        steps = [asyncio.create_task(self._perform(store, state, step)) for step in plan.steps]
         self._steps.update(steps)
         for task in steps:
             task.add_done_callback(self._steps.discard)
         _, slow = await asyncio.wait(steps, timeout=PATIENCE)
         for task in slow:
-            task.add_done_callback(lambda _: self._came_late(store, world))
+            task.add_done_callback(lambda _: self._came_late(store, state))
         self._wake(store)
         return 0.0
 
-    def _came_late(self, store: Store, world: World) -> None:
-        if store.worlds.get(world.name) is world:
-            store.woken[world.name] = None
+    def _came_late(self, store: Store, state: SystemState) -> None:
+        if store.systems.get(state.name) is state:
+            store.woken[state.name] = None
             self._wake(store)
 
-    def _defect(self, what: str, world: World) -> None:
-        log.exception(what, extra=_place(world))
-        self._tell("passed", world, 0.0, 1)
+    def _defect(self, what: str, state: SystemState) -> None:
+        log.exception(what, extra=_place(state))
+        self._tell("passed", state, 0.0, 1)
 
-    async def _perform(self, store: Store, world: World, step: Step) -> None:
-        with closing(perform(store, world, step, time.time())) as exchange:
+    async def _perform(self, store: Store, state: SystemState, step: Step) -> None:
+        with closing(perform(store, state, step, time.time())) as exchange:
             try:
                 request = next(exchange)
                 while True:
-                    request = exchange.send(await self._send(world, request))
+                    request = exchange.send(await self._send(state, request))
             except StopIteration as end:
                 failed: Reply | None = end.value
             except Exception as error:  # it backs off alone, like a refused write
-                self._defect("a step failed", world)
-                world.failures[step.key] = Failure(1, time.time() + _AFTER_A_DEFECT, 0, clip(repr(error)))
+                self._defect("a step failed", state)
+                state.requests.failures[step.key] = Failure(1, time.time() + _AFTER_A_DEFECT, 0, clip(repr(error)))
                 return
         if failed is None and step.abandons:
-            log.warning("the namespace is being deleted: %s", step.abandons, extra=_place(world))
-            self._tell("abandoned", world, step.abandons)
+            log.warning("the namespace is being deleted: %s", step.abandons, extra=_place(state))
+            self._tell("abandoned", state, step.abandons)
         elif failed:
             level = logging.DEBUG if failed.status in (404, 409) else logging.WARNING
-            log.log(level, "%s failed: %s", step.key, failed.body.get("message"), extra=_place(world))
+            log.log(level, "%s failed: %s", step.key, failed.body.get("message"), extra=_place(state))
 
-    async def _send(self, world: World, request: Request) -> Reply:
-        send = partial(self._gateway.send, world.shared.namespace, request, urgent=_expiring(world))
+    async def _send(self, state: SystemState, request: Request) -> Reply:
+        send = partial(self._gateway.send, state.namespace.name, request, urgent=_expiring(state))
         if not isinstance(request, Create | Patch | Delete):
             return await send()
-        self._tell("writing", world, request)
+        self._tell("writing", state, request)
         reply = await send()
         if reply.ok:
-            log.debug("%s %s/%s", type(request).__name__, request.kind, request.name, extra=_place(world))
-            self._tell("written", world, request, reply.body)
+            log.debug("%s %s/%s", type(request).__name__, request.kind, request.name, extra=_place(state))
+            self._tell("written", state, request, reply.body)
         else:
-            self._tell("refused", world, request, reply.status)
+            self._tell("refused", state, request, reply.status)
         return reply
 
-    def _tell(self, news: str, world: World, *details: Any) -> None:
+    def _tell(self, news: str, state: SystemState, *details: Any) -> None:
         for observer in self.observers:
             try:
-                getattr(observer, news)(world, *details)
+                getattr(observer, news)(state, *details)
             except Exception:
-                log.exception("an observer failed", extra=_place(world))
+                log.exception("an observer failed", extra=_place(state))
 
 
-def _expiring(world: World) -> bool:
+def _expiring(state: SystemState) -> bool:
     """It is ending terms, or its next pass may find that one has ended."""
-    news = world.urgent or world.system_changed or world.timers.next <= time.time()
-    return bool(world.owing or world.open_expiries or (world.indebted and news))
+    news = state.agenda.urgent or state.system_changed or state.agenda.timers.next <= time.time()
+    index = state.proposals
+    return bool(index.with_terms_due or index.open_expiries or (index.with_open_terms and news))
 
 
 def _has_orphans(store: Store) -> bool:
     """Approvals without a Proposal belong to no World, and one must stay to remove them."""
-    return any(proposal not in store.known["Proposal"] for proposal in store.shared.approvals)
+    return any(each not in store.known["Proposal"] for each in store.namespace.approvals)
 
 
-def _place(world: World) -> dict[str, str]:
-    return {"namespace": world.shared.namespace, "system": world.name}
+def _place(state: SystemState) -> dict[str, str]:
+    return {"namespace": state.namespace.name, "system": state.name}

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from affidavit.api.base import Json
 from affidavit.controller.guards import missing_guards
 from affidavit.controller.slots import Slots
-from affidavit.core.effects import Create, Delete, Fetch, Patch
+from affidavit.core.model.effects import Create, Delete, Fetch, Patch
 from affidavit.core.performing import Reply, Request
 from affidavit.kube.aio import MERGE_PATCH, AsyncClient
 from affidavit.kube.errors import ApiError

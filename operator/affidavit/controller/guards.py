@@ -4,7 +4,7 @@ import asyncio
 
 from affidavit.api import names
 from affidavit.api.base import Json
-from affidavit.core.effects import child
+from affidavit.core.model.effects import child
 from affidavit.kube.aio import AsyncClient
 from affidavit.kube.errors import ApiError
 from affidavit.kube.paths import path

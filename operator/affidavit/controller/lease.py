@@ -107,9 +107,8 @@ class Lease:
         if spec.get("holderIdentity") != options.identity:
             if self._seen[0] != lease["metadata"]["resourceVersion"]:
                 self._seen = lease["metadata"]["resourceVersion"], time.monotonic()
-            if spec.get("holderIdentity") and time.monotonic() - self._seen[1] < spec.get(
-                "leaseDurationSeconds", DURATION
-            ):
+            lasts = spec.get("leaseDurationSeconds", DURATION)
+            if spec.get("holderIdentity") and time.monotonic() - self._seen[1] < lasts:
                 return False
             mine |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", 0) + 1}
         self._held = await self._client.request("PUT", self._path, lease | {"spec": spec | mine}, within=_RENEW_EVERY)

@@ -3,7 +3,7 @@
 import fnmatch
 from dataclasses import dataclass, field
 
-from affidavit.core.settings import Settings
+from affidavit.core.model.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,9 @@ from affidavit.contract import values
 from affidavit.controller import ownership
 from affidavit.controller.collectors import manifests
 from affidavit.controller.slots import Slots
-from affidavit.core.systems import COLLECTORS
-from affidavit.core.world import Failure, World
+from affidavit.core.state.indexes import Failure
+from affidavit.core.state.system import SystemState
+from affidavit.core.status.system_status import COLLECTORS
 from affidavit.kube.aio import MERGE_PATCH, AsyncClient
 from affidavit.kube.client import as_yaml
 from affidavit.kube.errors import ApiError
@@ -38,9 +39,9 @@ _REPAIRS_IN_A_MINUTE = 20
 class Provisioner:
     """It writes only what is missing, outdated or edited, so an operator at rest writes nothing."""
 
-    def __init__(self, client: AsyncClient, slots: Slots, world: World, woken: asyncio.Event) -> None:
-        self._client, self._slots, self._world, self._woken = client, slots, world, woken
-        self._place = {"namespace": world.shared.namespace, "system": world.name}
+    def __init__(self, client: AsyncClient, slots: Slots, state: SystemState, woken: asyncio.Event) -> None:
+        self._client, self._slots, self._state, self._woken = client, slots, state, woken
+        self._place = {"namespace": state.namespace.name, "system": state.name}
         self._system: ExternalSystem | None = None
         """As it last was without a mistake, which must not take away the collectors that terms depend on."""
         self._disturbed = False
@@ -59,10 +60,11 @@ class Provisioner:
 
     def tend(self) -> float:
         """Starts a check if one is due, beside the passes. Returns the time until the next."""
-        world, system, known = self._world, self._world.system, self._system
-        if system is None or world.system_changed or world.shared.terminating or (self._task and not self._task.done()):
+        state, system, known = self._state, self._state.system, self._system
+        busy = self._task and not self._task.done()
+        if system is None or state.system_changed or state.namespace.terminating or busy:
             return _CHECK_EVERY
-        if not world.problem:
+        if not state.problem:
             self._disturbed |= known is None or (known.metadata.uid, known.spec) != (system.metadata.uid, system.spec)
             self._system = known = system
         if known is None or known.metadata.uid != system.metadata.uid:
@@ -93,9 +95,9 @@ class Provisioner:
             errors.append(ApiError(0, "Error", repr(error)))
         self._failures = self._failures + 1 if errors else 0
         if not errors:
-            self._world.failures.pop(COLLECTORS, None)
+            self._state.requests.failures.pop(COLLECTORS, None)
         elif refusal := next((each for each in errors if each.status in (400, 403, 422)), None):
-            self._world.failures[COLLECTORS] = Failure(1, time.time(), refusal.status, clip(str(refusal)))
+            self._state.requests.failures[COLLECTORS] = Failure(1, time.time(), refusal.status, clip(str(refusal)))
         self._woken.set()
 
     async def _converge(self, system: ExternalSystem, errors: list[ApiError]) -> None:
@@ -115,7 +117,7 @@ class Provisioner:
         asked = (attempt(self._client.list(path(kind, meta.namespace), labelSelector=selector)) for kind in PROVISIONED)
         lists = {kind: each for kind, each in zip(PROVISIONED, await asyncio.gather(*asked), strict=True) if each}
         existing = {_key(item): item for each in lists.values() for item in each["items"]}
-        for manifest in manifests(system, self._world.settings.images):
+        for manifest in manifests(system, self._state.settings.images):
             if manifest["kind"] in lists:
                 await attempt(self._keep(manifest, existing.pop(_key(manifest), None)))
         for left in existing.values():

@@ -14,7 +14,7 @@ from affidavit.controller.engine import Engine
 from affidavit.controller.feed import Feed
 from affidavit.controller.progress import Progress, Stalled, Wait
 from affidavit.controller.provisioning import PROVISIONED
-from affidavit.core.store import WATCHED
+from affidavit.core.state.store import WATCHED
 from affidavit.kube import aio
 from affidavit.kube.access import Access
 from affidavit.kube.errors import ApiError

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from affidavit.api.base import Json, clip
 from affidavit.contract.checking import NO_PROPOSAL
-from affidavit.core import shortages
-from affidavit.core.agenda import Topic
-from affidavit.core.effects import Create, Delete, Fetch, Look, Patch, Step
-from affidavit.core.store import WATCHED, Store
-from affidavit.core.world import Failure, World
+from affidavit.core.model import shortages
+from affidavit.core.model.agenda import WorkItem
+from affidavit.core.model.effects import Create, Delete, Fetch, LiveRead, Patch, Step
+from affidavit.core.state.indexes import Failure, WorkloadIndex
+from affidavit.core.state.store import WATCHED, Store
+from affidavit.core.state.system import SystemState
 
 _SAY_NOTHING = (None, "", "Error: ErrImagePull", "Error: ImagePullBackOff")
 """The kubelet sends these after the Event that names the image and the cause."""
@@ -42,71 +43,72 @@ Exchange = Generator[Request, Reply, Reply | None]
 """Returns the reply with which it failed."""
 
 
-def perform(store: Store, world: World, step: Step, now: float) -> Exchange:
-    world.under_way.append(step.key)
+def perform(store: Store, state: SystemState, step: Step, now: float) -> Exchange:
+    state.requests.under_way.append(step.key)
     try:
-        failed = yield from _make(store, world, step)
+        failed = yield from _make(store, state, step)
     finally:
-        world.under_way.remove(step.key)
+        state.requests.under_way.remove(step.key)
     if failed:
-        count = world.failures[step.key].times + 1 if step.key in world.failures else 1
+        count = state.requests.failures[step.key].times + 1 if step.key in state.requests.failures else 1
         message = clip(failed.body.get("message", ""))
         pause = min(0.05 * 2 ** min(count - 1, 10), _MAX_PAUSE)
         if _note_shortage(store, step, message, now):
             pause = _QUOTA_PAUSES[:count][-1]
-        world.failures[step.key] = Failure(count, now + pause, failed.status, message)
+        state.requests.failures[step.key] = Failure(count, now + pause, failed.status, message)
     else:
-        world.failures.pop(step.key, None)
-        if isinstance(step.effects[0], Look):
-            world.looked[step.key] = now
-        if not _note_shortage(store, step, _warning(world, step), now):
-            store.shared.shortages.pop(step.key, None)
+        state.requests.failures.pop(step.key, None)
+        if isinstance(step.effects[0], LiveRead):
+            state.requests.last_done[step.key] = now
+        if not _note_shortage(store, step, _warning(state.workloads, step), now):
+            store.namespace.shortages.pop(step.key, None)
     return failed
 
 
-def _warning(world: World, step: Step) -> str:
+def _warning(workloads: WorkloadIndex, step: Step) -> str:
     """What a look at a Job's Events found."""
     match step.effects:
-        case [Look([Fetch("Event", field=(_, name))])]:
-            return world.warnings.get(name, "")
+        case [LiveRead([Fetch("Event", field=(_, name))])]:
+            return workloads.warnings.get(name, "")
     return ""
 
 
 def _note_shortage(store: Store, step: Step, message: str, now: float) -> bool:
     if step.need is None or not (lacking := shortages.lacking(message)):
         return False
-    noted = store.shared.shortages = {key: each for key, each in store.shared.shortages.items() if now < each.until}
+    noted = {key: each for key, each in store.namespace.shortages.items() if now < each.until}
+    store.namespace.shortages = noted
     since = noted[step.key].since if step.key in noted else now
     noted[step.key] = shortages.Shortage(step.need, lacking, since, now + shortages.COUNTS_FOR)
-    store.woken.update(dict.fromkeys(store.worlds))
+    store.woken.update(dict.fromkeys(store.systems))
     return True
 
 
-def _make(store: Store, world: World, step: Step) -> Exchange:
+def _make(store: Store, state: SystemState, step: Step) -> Exchange:
     for effect in step.effects:
-        if isinstance(effect, Look):
-            failed = yield from _look(store, world, effect)
+        if isinstance(effect, LiveRead):
+            failed = yield from _read_live(store, state, effect)
         elif isinstance(effect, Delete) and not effect.uid:
-            failed = yield from _delete_by_name(store, world, effect)
-        elif isinstance(effect, Create) and effect.may_exist and step.key in world.failures:
+            failed = yield from _delete_by_name(store, state, effect)
+        elif isinstance(effect, Create) and effect.may_exist and step.key in state.requests.failures:
             # A quota counts the request, and may refuse it, before the API server sees that the name is taken.
             exists = (yield Fetch(effect.kind, effect.name)).ok
-            failed = None if exists else (yield from _write(store, world, effect))
+            failed = None if exists else (yield from _write(store, state, effect))
         else:
-            failed = yield from _write(store, world, effect)
+            failed = yield from _write(store, state, effect)
         if failed:
             return failed
     return None
 
 
-def _delete_by_name(store: Store, world: World, effect: Delete) -> Exchange:
+def _delete_by_name(store: Store, state: SystemState, effect: Delete) -> Exchange:
     found = yield Fetch(effect.kind, effect.name)
     if not found.ok:
         return None if found.status == 404 else found
-    return (yield from _write(store, world, replace(effect, uid=found.body["metadata"]["uid"])))
+    return (yield from _write(store, state, replace(effect, uid=found.body["metadata"]["uid"])))
 
 
-def _write(store: Store, world: World, effect: Create | Patch | Delete) -> Exchange:
+def _write(store: Store, state: SystemState, effect: Create | Patch | Delete) -> Exchange:
     known = store.known.get(effect.kind, {}).get(effect.name)
     reply = yield effect
     deleting = isinstance(effect, Delete)
@@ -124,23 +126,23 @@ def _write(store: Store, world: World, effect: Create | Patch | Delete) -> Excha
         return None
     # What is known of the object is behind, or the write may have landed with its reply lost.
     if reply.status in (0, 404, 409, 500, 504) and effect.kind in WATCHED:
-        yield from _fetch(store, world, Fetch(effect.kind, effect.name))
+        yield from _fetch(store, state, Fetch(effect.kind, effect.name))
     return None if deleting and reply.status == 404 else reply
 
 
-def _look(store: Store, world: World, look: Look) -> Exchange:
-    for fetch in look.fetches:
-        if failed := (yield from _fetch(store, world, fetch)):
+def _read_live(store: Store, state: SystemState, live_read: LiveRead) -> Exchange:
+    for fetch in live_read.fetches:
+        if failed := (yield from _fetch(store, state, fetch)):
             return failed
-    if look.guards:
+    if live_read.guards:
         reply = yield Canaries()
         if not reply.ok:
             return reply
-        _tell_all(store, missing_guards=tuple(reply.body["missing"]))
+        _tell_all(store, guards_tried=True, missing_guards=tuple(reply.body["missing"]))
     return None
 
 
-def _fetch(store: Store, world: World, fetch: Fetch) -> Exchange:
+def _fetch(store: Store, state: SystemState, fetch: Fetch) -> Exchange:
     known = store.known.get(fetch.kind, {}).get(fetch.name or "")
     reply = yield fetch
     if not reply.ok and not (reply.status == 404 and fetch.name):
@@ -149,16 +151,16 @@ def _fetch(store: Store, world: World, fetch: Fetch) -> Exchange:
     if fetch.kind == "Namespace":
         _tell_all(store, terminating=not reply.ok or bool(body["metadata"].get("deletionTimestamp")))
     elif fetch.kind == "ConfigMap":
-        _take_scripts(world, str(fetch.name), (body.get("data") or {}) if reply.ok else None)
+        _take_scripts(state, str(fetch.name), (body.get("data") or {}) if reply.ok else None)
     elif fetch.kind == "Event":
         for event in sorted(body["items"], key=lambda each: int(each["metadata"]["resourceVersion"])):
             if event.get("type") == "Warning" and event.get("message") not in _SAY_NOTHING:
-                world.warnings[event["involvedObject"]["name"]] = clip(event["message"])
+                state.workloads.warnings[event["involvedObject"]["name"]] = clip(event["message"])
     elif fetch.name is None:
         store.put_all(body["items"])
-        if fetch.field == ("spec.systemRef.name", world.name):
+        if fetch.field == ("spec.systemRef.name", state.name):
             present = {item["metadata"]["name"] for item in body["items"]}
-            store.relisted(fetch.kind, present, body["metadata"]["resourceVersion"], world.name)
+            store.relisted(fetch.kind, present, body["metadata"]["resourceVersion"], state.name)
     elif reply.ok:
         store.put(body)
     elif known:
@@ -166,18 +168,17 @@ def _fetch(store: Store, world: World, fetch: Fetch) -> Exchange:
     return None
 
 
-def _take_scripts(world: World, name: str, files: dict[str, str] | None) -> None:
-    runner = world.system and world.system.spec.runner
-    if runner and runner.config_map_ref and runner.config_map_ref.name == name and world.scripts != {name: files}:
-        world.scripts = {name: files}
-        world.invalidate_all()
+def _take_scripts(state: SystemState, name: str, files: dict[str, str] | None) -> None:
+    if state.scripts_name == name and state.workloads.scripts != {name: files}:
+        state.workloads.scripts = {name: files}
+        state.invalidate_all()
 
 
 def _tell_all(store: Store, **facts: object) -> None:
     for name, value in facts.items():
-        if getattr(store.shared, name) != value:
-            setattr(store.shared, name, value)
-            for world in store.worlds.values():
-                proposals = (*world.runs, *world.pods)
-                world.dirty.update(dict.fromkeys(Topic("Proposal", each) for each in proposals if each != NO_PROPOSAL))
-                store.woken[world.name] = None
+        if getattr(store.namespace, name) != value:
+            setattr(store.namespace, name, value)
+            for state in store.systems.values():
+                names = (*state.proposals, *state.workloads.pods)
+                state.agenda.routine.update({WorkItem("Proposal", each): None for each in names if each != NO_PROPOSAL})
+                store.woken[state.name] = None

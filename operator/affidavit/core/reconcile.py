@@ -7,23 +7,15 @@ from dataclasses import dataclass, field
 from affidavit.api import names
 from affidavit.api.base import Object
 from affidavit.contract.work import STEPS_PER_SECOND
-from affidavit.core import (
-    aftermath,
-    approvals,
-    discharging,
-    executing,
-    expiry,
-    faults,
-    retention,
-    starting,
-    subjects,
-    systems,
-)
-from affidavit.core.agenda import Clock, Topic
-from affidavit.core.effects import Fetch, Look, Step, finalizer
-from affidavit.core.holds import Traffic
+from affidavit.core.execution import approvals, cleanup, discharging, executing, retention, starting
+from affidavit.core.execution.holds import RunnerCapacity
+from affidavit.core.model import faults
+from affidavit.core.model.agenda import Clock, WorkItem
+from affidavit.core.model.effects import Fetch, LiveRead, Step, finalizer
+from affidavit.core.planning import expiry
 from affidavit.core.refresh import refresh
-from affidavit.core.world import World
+from affidavit.core.state.system import SystemState
+from affidavit.core.status import subjects, system_status
 
 PATIENCE = 1.0
 """How long the next pass waits for this one's steps. It goes on without the slower ones, and does not repeat them."""
@@ -33,7 +25,7 @@ PATIENCE = 1.0
 _URGENT_STEPS = 32
 _ROUTINE_STEPS = 16
 _ROUTINE_STEPS_IN_FLIGHT = 6
-_ROUTINE_TOPICS = 128
+_ROUTINE_ITEMS = 128
 _ROUTINE_RESOURCES = 2000
 _PUT_OFF_FOR = 2.0
 _VALIDATION_STEPS = STEPS_PER_SECOND // 20
@@ -42,7 +34,6 @@ _AFTER_A_DEFECT = 30.0
 _GUARDS_EVERY = 20.0
 _MISSING_GUARDS_EVERY = 3.0
 _SCRIPTS_EVERY = 10.0
-_FORGET_AFTER = 600.0
 
 
 @dataclass
@@ -54,177 +45,176 @@ class Plan:
     """Defects of ours, each of which stopped the work on one topic only."""
 
 
-def reconcile(world: World, now: float) -> Plan:
-    return _Pass(world, now).run()
+def reconcile(state: SystemState, now: float) -> Plan:
+    return _Pass(state, now).run()
 
 
 class _Pass:
-    def __init__(self, world: World, now: float) -> None:
-        self.world = world
+    def __init__(self, state: SystemState, now: float) -> None:
+        self.state = state
         self.clock = Clock(now)
         self.plan = Plan()
-        self.visited: set[Topic] = set()
-        refresh(world, self.clock, _VALIDATION_STEPS)
-        self.traffic = Traffic(world)
+        self.visited: set[WorkItem] = set()
+        refresh(state, self.clock, _VALIDATION_STEPS)
+        self.capacity = RunnerCapacity(state)
 
     def run(self) -> Plan:
-        world, clock = self.world, self.clock
-        if self._look_around():
+        state, clock = self.state, self.clock
+        if self._read_unwatched():
             self._urgent()
             self._routine()
-            if world.system:
-                self.plan.steps[:0] = self._ready(systems.advance(world, world.system, self.traffic, clock), clock)
-            self._forget()
+            if state.system:
+                steps = system_status.advance(state, state.system, self.capacity, clock)
+                self.plan.steps[:0] = self._ready(steps, clock)
+            retention.forget_deleted(state.proposals, state.requests, clock.now)
+            state.requests.forget_old(clock)
             self._come_back()
-        self.plan.wake_at = min(clock.until, world.timers.next, world.key_timers.next)
+        self.plan.wake_at = min(clock.until, state.agenda.timers.next, state.pruning.timers.next)
         return self.plan
 
     def _come_back(self) -> None:
         """For the topics that this pass left: at once, unless slow steps take up all their room."""
-        world, clock = self.world, self.clock
-        for topics, room in ((world.urgent, _URGENT_STEPS), (world.dirty, _ROUTINE_STEPS)):
-            if any(topic not in self.visited for topic in topics):
-                clock.until = min(clock.until, clock.now + (0 if len(world.under_way) < room else PATIENCE))
+        state, clock = self.state, self.clock
+        for items, room in ((state.agenda.urgent, _URGENT_STEPS), (state.agenda.routine, _ROUTINE_STEPS)):
+            if any(item not in self.visited for item in items):
+                clock.until = min(clock.until, clock.now + (0 if len(state.requests.under_way) < room else PATIENCE))
 
-    def _look_around(self) -> bool:
+    def _read_unwatched(self) -> bool:
         """Asks for what no watch reports. False if nothing can be decided until that is known."""
-        world, clock, system = self.world, self.clock, self.world.system
-        wanted: list[tuple[str, float, Look]] = []
-        if system and not world.shared.terminating:
-            every = _MISSING_GUARDS_EVERY if world.shared.missing_guards else _GUARDS_EVERY
-            wanted.append((systems.GUARDS, every, Look((), guards=True)))
-        doomed = [system.metadata] if system else [run.meta for run in world.runs.values()]
-        doomed += [pod.meta for run in world.in_flight.values() for pod in world.pods.get(run.name, {}).values()]
-        if world.shared.terminating or any(meta.deletion_timestamp for meta in doomed):
-            wanted.append(("namespace", 5.0, Look((Fetch("Namespace", world.shared.namespace),))))
-        scripts = system and system.spec.runner and system.spec.runner.config_map_ref
-        if scripts:
-            wanted.append((f"scripts/{scripts.name}", _SCRIPTS_EVERY, Look((Fetch("ConfigMap", scripts.name),))))
-        self._add([Step(key, (look,)) for key, every, look in wanted if not world.has_looked(key, every, clock)], clock)
+        state, namespace, requests = self.state, self.state.namespace, self.state.requests
+
+        def read(key: str, every: float, what: LiveRead) -> None:
+            if not requests.read_within(key, every, self.clock):
+                self._add([Step(key, (what,))], self.clock)
+
+        if state.system and not namespace.terminating:
+            every = _MISSING_GUARDS_EVERY if namespace.missing_guards else _GUARDS_EVERY
+            read(starting.GUARDS, every, LiveRead((), guards=True))
+        objects = [state.system.metadata] if state.system else [each.meta for each in state.proposals.values()]
+        objects += [pod.meta for name in state.proposals.in_flight for pod in state.workloads.pods_of(name)]
+        if namespace.terminating or any(meta.deletion_timestamp for meta in objects):
+            read("namespace", 5.0, LiveRead((Fetch("Namespace", namespace.name),)))
+        if state.scripts_name is None:
+            return True
+        key = f"scripts/{state.scripts_name}"
+        read(key, _SCRIPTS_EVERY, LiveRead((Fetch("ConfigMap", state.scripts_name),)))
         # An Expire does not wait for scripts that are slow to come: its pod can mount the original.
-        key = scripts and f"scripts/{scripts.name}"
-        return not key or key in world.looked or key in world.failures or key in world.under_way
+        return key in requests.last_done or key in requests.failures or key in requests.under_way
 
     def _urgent(self) -> None:
-        world = self.world
-        for run in [*world.open_expiries.values(), *world.in_flight.values()]:
-            self._visit(run.topic)
-        room = self.traffic.has_place(expiring=False)
-        for run in list(world.queue.values()):
-            if room or run.spec.runner is None:
-                self._visit(run.topic)
-                room = self.traffic.has_place(expiring=False)
-        for topic in list(world.urgent):
-            if len(self.plan.steps) + len(world.under_way) < _URGENT_STEPS:
-                self._visit(topic)
+        state = self.state
+        for proposal in [*state.proposals.open_expiries.values(), *state.proposals.in_flight.values()]:
+            self._visit(proposal.work_item)
+        room = self.capacity.has_place(expiring=False)
+        for proposal in list(state.proposals.queued.values()):
+            if room or proposal.spec.runner is None:
+                self._visit(proposal.work_item)
+                room = self.capacity.has_place(expiring=False)
+        for item in list(state.agenda.urgent):
+            if len(self.plan.steps) + len(state.requests.under_way) < _URGENT_STEPS:
+                self._visit(item)
         # While an Expire waits for a place, what falls due gathers for the next.
-        if world.owing and self.traffic.has_place(expiring=True) and not world.shared.terminating:
-            self.plan.steps[:0] = self._ready(expiry.propose(world, self.clock), self.clock)
+        due = state.proposals.with_terms_due
+        if due and self.capacity.has_place(expiring=True) and not state.namespace.terminating:
+            self.plan.steps[:0] = self._ready(expiry.propose(state, self.clock), self.clock)
 
     def _routine(self) -> None:
-        world = self.world
+        state = self.state
         hurried = bool(self.plan.steps)
-        limit = len(self.plan.steps) + (_ROUTINE_STEPS_IN_FLIGHT if hurried else _ROUTINE_STEPS) - len(world.under_way)
+        room = _ROUTINE_STEPS_IN_FLIGHT if hurried else _ROUTINE_STEPS
+        limit = len(self.plan.steps) + room - len(state.requests.under_way)
         effort = 0
-        for topic in list(itertools.islice(world.dirty, _ROUTINE_TOPICS)):
+        for item in list(itertools.islice(state.agenda.routine, _ROUTINE_ITEMS)):
             if len(self.plan.steps) >= limit or effort >= _ROUTINE_RESOURCES:
                 break
-            size = self._size(topic)
+            size = self._size(item)
             # Judging a large one takes a good part of a second, in which the urgent steps would not be sent.
-            if hurried and size >= _ROUTINE_RESOURCES and self._may_wait(topic):
+            if hurried and size >= _ROUTINE_RESOURCES and self._may_wait(item):
                 continue
             effort += size
-            self._visit(topic)
-        self._add(retention.retire(world, self.clock), self.clock)
-        for key, unreadable in list(itertools.islice(world.untold.items(), _ROUTINE_STEPS)):
+            self._visit(item)
+        self._add(retention.retire(state, self.clock), self.clock)
+        for key, unreadable in list(itertools.islice(state.status_to_write.items(), _ROUTINE_STEPS)):
             if steps := unreadable.tell(self.clock.now):
                 self._add(steps, self.clock)
             else:
-                del world.untold[key]
+                del state.status_to_write[key]
 
-    def _size(self, topic: Topic) -> int:
-        desire = self.world.desires.get(topic.name) if topic.kind == "DesiredState" else None
-        return len(desire.intent.claims) if desire else 0
+    def _size(self, item: WorkItem) -> int:
+        desired = self.state.desired_states.named_by(item)
+        return len(desired.intent.claims) if desired else 0
 
-    def _may_wait(self, topic: Topic) -> bool:
+    def _may_wait(self, item: WorkItem) -> bool:
         """Urgent work that never lets up must not keep it waiting for ever."""
-        since = self.world.put_off.setdefault(topic, self.clock.now)
+        since = self.state.agenda.put_off.setdefault(item, self.clock.now)
         return self.clock.now < since + _PUT_OFF_FOR
 
-    def _visit(self, topic: Topic) -> None:
+    def _visit(self, item: WorkItem) -> None:
         """A topic stays on the agenda for as long as it has steps to take."""
-        if topic in self.visited:
+        if item in self.visited:
             return
-        self.visited.add(topic)
-        self.world.put_off.pop(topic, None)
-        world, clock = self.world, Clock(self.clock.now)
+        self.visited.add(item)
+        self.state.agenda.put_off.pop(item, None)
+        state, clock = self.state, Clock(self.clock.now)
         try:
-            steps = (
-                self._proposal(topic.name, clock) if topic.kind == "Proposal" else subjects.advance(world, topic, clock)
-            )
+            is_proposal = item.kind == "Proposal"
+            steps = self._proposal(item.name, clock) if is_proposal else subjects.advance(state, item, clock)
         except Exception as error:
-            self.plan.errors.append((f"{topic.kind}/{topic.name}", error))
-            clock.reached(clock.now + _AFTER_A_DEFECT)
-            steps = faults.failed_on(_object_of(world, topic), error, clock.now)
+            self.plan.errors.append((f"{item.kind}/{item.name}", error))
+            clock.wake_after(_AFTER_A_DEFECT)
+            steps = faults.failed_on(_object_of(state, item), error, clock.now)
         if not self._add(steps, clock):
-            world.urgent.pop(topic, None)
-            world.dirty.pop(topic, None)
-        elif topic not in world.urgent:
-            world.dirty[topic] = None
-        world.timers.add(clock.until, topic)
+            state.agenda.urgent.pop(item, None)
+            state.agenda.routine.pop(item, None)
+        elif item not in state.agenda.urgent:
+            state.agenda.routine[item] = None
+        state.agenda.timers.add(clock.until, item)
 
     def _proposal(self, name: str, clock: Clock) -> list[Step]:
-        world = self.world
-        for index in (world.owing, world.spent):
+        state = self.state
+        for index in (state.proposals.with_terms_due, state.proposals.deletable):
             index.pop(name, None)
-        run = world.runs.get(name)
-        if world.shared.terminating:
-            pods = [pod.meta for pod in world.pods.get(name, {}).values() if pod.meta.deletion_timestamp]
+        proposal = state.proposals.get(name)
+        if state.namespace.terminating:
+            pods = [pod.meta for pod in state.workloads.pods_of(name) if pod.meta.deletion_timestamp]
             steps = [step for meta in pods for step in finalizer("Pod", meta, wanted=False, name=names.RUNNER_GATE)]
-            return steps + (aftermath.let_go(run) if run else [])
-        if run is None:
-            return aftermath.sweep(world, name, clock) or approvals.orphans(world, name, clock)
-        self.traffic.queued = False
-        if run.ended:
-            steps = aftermath.advance(world, run, clock)
-        elif run.started_at is None:
-            steps = aftermath.drop_misplaced(run) or starting.advance(world, run, self.traffic, clock)
+            return steps + (cleanup.let_go(proposal) if proposal else [])
+        if proposal is None:
+            return cleanup.sweep(state, name, clock) or approvals.orphans(state.namespace, state.requests, name, clock)
+        self.capacity.queued = False
+        if proposal.ended:
+            steps = cleanup.advance(state, proposal, clock)
+        elif proposal.started_at is None:
+            steps = cleanup.drop_misplaced(proposal) or starting.advance(state, proposal, self.capacity, clock)
         else:
-            steps = aftermath.drop_misplaced(run) or executing.advance(world, run, self.traffic, clock)
-            ending = discharging.while_held(world, run, clock)
+            steps = cleanup.drop_misplaced(proposal) or executing.advance(state, proposal, self.capacity, clock)
+            ending = discharging.while_held(state, proposal, clock)
             steps = steps or ending
-        if self.traffic.queued:
-            world.queue[name] = run
+        if self.capacity.queued:
+            state.proposals.queued[name] = proposal
         else:
-            world.queue.pop(name, None)
-        steps = steps or faults.of_proposal(run.proposal, world.salvaged.get(name), clock.now)
-        return steps + aftermath.sweep(world, name, clock) + approvals.report(world, run, clock)
+            state.proposals.queued.pop(name, None)
+        steps = steps or faults.of_proposal(proposal.obj, state.proposals.salvaged.get(name), clock.now)
+        return steps + cleanup.sweep(state, name, clock) + approvals.report(state, proposal, clock)
 
     def _ready(self, steps: list[Step], clock: Clock) -> list[Step]:
         """Leaves out what is under way or failed a moment ago, so that one slow or refused write starves no other."""
         return [step for step in steps if clock.reached(self._not_before(step.key))]
 
     def _not_before(self, key: str) -> float:
-        if key in self.world.under_way:
+        if key in self.state.requests.under_way:
             return self.clock.now + PATIENCE
-        return failure.retry_at if (failure := self.world.failures.get(key)) else -math.inf
+        return failure.retry_at if (failure := self.state.requests.failures.get(key)) else -math.inf
 
     def _add(self, steps: list[Step], clock: Clock) -> bool:
         ready = self._ready(steps, clock)
         self.plan.steps += ready
         return bool(ready)
 
-    def _forget(self) -> None:
-        world, past = self.world, self.clock.now - _FORGET_AFTER
-        retention.forget_deleted(world, self.clock.now)
-        if len(world.looked) + len(world.failures) > 1024 and not world.has_looked("forget", _FORGET_AFTER, self.clock):
-            world.looked = {key: at for key, at in world.looked.items() if at > past} | {"forget": self.clock.now}
-            world.failures = {key: each for key, each in world.failures.items() if each.retry_at > past}
 
-
-def _object_of(world: World, topic: Topic) -> Object | None:
-    if topic.kind == "Proposal":
-        return world.runs[topic.name].proposal if topic.name in world.runs else None
-    if topic.kind == "DesiredState":
-        return world.desires[topic.name].obj if topic.name in world.desires else None
-    return world.policies.get(topic.name)
+def _object_of(state: SystemState, item: WorkItem) -> Object | None:
+    if item.kind == "Proposal":
+        return state.proposals[item.name].obj if item.name in state.proposals else None
+    if item.kind == "DesiredState":
+        return state.desired_states[item.name].obj if item.name in state.desired_states else None
+    return state.policies.get(item.name)

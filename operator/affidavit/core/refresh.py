@@ -5,124 +5,124 @@ import math
 from affidavit.api.times import parse_time
 from affidavit.contract.defects import as_problem
 from affidavit.contract.types import Invalid
-from affidavit.core import intake, pruning, terms, validating
-from affidavit.core.agenda import Clock, Topic
-from affidavit.core.desires import Desire
-from affidavit.core.evidence import View
-from affidavit.core.policies import Boundaries, Policy
-from affidavit.core.world import World
+from affidavit.core.model.agenda import Clock, WorkItem
+from affidavit.core.model.desired_states import IndexedDesiredState
+from affidavit.core.model.evidence import View
+from affidavit.core.model.policies import Boundaries, Policy
+from affidavit.core.planning import pruning
+from affidavit.core.state import intake, terms, validating
+from affidavit.core.state.system import SystemState
 
 _READ_AGAIN_AFTER = 30.0
 
 
-def refresh(world: World, clock: Clock, steps: float = math.inf) -> None:
+def refresh(state: SystemState, clock: Clock, steps: float = math.inf) -> None:
     """It spends about `steps` on validations, and leaves the rest of them for the next call."""
-    if world.system_changed:
-        _read_system(world)
-    if world.policies_changed:
-        _read_policies(world)
-    for desire in world.shielding.values():
-        if desire.intent.met_defect and clock.reached(desire.read_at + _READ_AGAIN_AFTER):
-            world.unread[desire.name] = desire
-    while world.unread:
-        _read_desire(world, world.unread.pop(next(iter(world.unread))), clock)
-    validating.go_on(world, clock, steps)
-    if world.evidence_changed:
-        _read_evidence(world, clock.now)
-    _look_out(world, clock)
-    for topic in world.timers.due(clock.now):
-        (world.urgent if topic.kind == "Proposal" else world.dirty)[topic] = None
-        if topic.kind != "Proposal":
-            world.dirty.update({run.topic: None for run in world.runs_of.get(topic, {}).values() if not run.ended})
-    world.loose.update(world.key_timers.due(clock.now))
-    pruning.sort_out(world, clock.now)
+    if state.system_changed:
+        _read_system(state)
+    if state.policies_changed:
+        _read_policies(state)
+    for desired in state.desired_states.with_unclear_entries.values():
+        if desired.intent.met_defect and clock.reached(desired.read_at + _READ_AGAIN_AFTER):
+            state.desired_states.unread[desired.name] = desired
+    while state.desired_states.unread:
+        _read_desired_state(state, state.desired_states.unread.pop(next(iter(state.desired_states.unread))), clock)
+    validating.go_on(state, clock, steps)
+    if state.evidence.changed:
+        _read_evidence(state, clock.now)
+    _check_sources(state, clock)
+    for item in state.agenda.timers.due(clock.now):
+        (state.agenda.urgent if item.kind == "Proposal" else state.agenda.routine)[item] = None
+        if item.kind != "Proposal":
+            state.agenda.routine.update({each.work_item: None for each in state.proposals.of(item) if not each.ended})
+    state.pruning.prune_candidates.update(state.pruning.timers.due(clock.now))
+    pruning.update_unexpected(state, clock.now)
 
 
-def _read_system(world: World) -> None:
-    world.system_changed, world.policies_changed = False, True
-    world.problem = None
+def _read_system(state: SystemState) -> None:
+    state.system_changed, state.policies_changed = False, True
+    state.problem = None
     try:
-        if cause := world.unreadable.get(("ExternalSystem", world.name)):
+        if cause := state.unreadable.get(("ExternalSystem", state.name)):
             raise Invalid((), f"cannot be read: {cause}")
-        world.types = world.settings.types_of(world.system.spec) if world.system else {}
+        state.types = state.settings.types_of(state.system.spec) if state.system else {}
     except Exception as error:
-        world.types, world.problem = {}, as_problem(error)
-    world.unread.update(world.desires)
+        state.types, state.problem = {}, as_problem(error)
+    state.desired_states.unread.update(state.desired_states)
 
 
-def _read_policies(world: World) -> None:
-    world.policies_changed, world.evidence_changed = False, True
-    system = world.system.spec if world.system else None
-    world.boundaries = Boundaries(Policy(name, each.spec, system, world.types) for name, each in world.policies.items())
-    for desire in world.desires.values():
-        if desire.name not in world.unread:
-            validating.begin(world, desire)
-    world.invalidate_all()
+def _read_policies(state: SystemState) -> None:
+    state.policies_changed, state.evidence.changed = False, True
+    system = state.system.spec if state.system else None
+    state.boundaries = Boundaries(Policy(name, each.spec, system, state.types) for name, each in state.policies.items())
+    for desired in state.desired_states.values():
+        if desired.name not in state.desired_states.unread:
+            validating.begin(state, desired)
+    state.invalidate_all()
 
 
-def _read_desire(world: World, desire: Desire, clock: Clock) -> None:
-    intake.withdraw_claims(world, desire)
-    desire.read(world.types, clock.now)
-    if desire.intent.met_defect:
-        clock.reached(clock.now + _READ_AGAIN_AFTER)
-    validating.begin(world, desire)
-    desire.first_grant = terms.first_grant(world, desire)
-    alone = (desire,)
-    for key in desire.intent.claims:
-        world.claimants[key] = world.claimants.get(key, ()) + alone
-    world.touch(desire.intent.claims)
-    world.invalidate(desire.topic)
-    if desire.shields:
-        world.shielding[desire.name] = desire
-        for policy in world.policies:
-            world.invalidate(Topic("ChangePolicy", policy))
+def _read_desired_state(state: SystemState, desired: IndexedDesiredState, clock: Clock) -> None:
+    intake.withdraw_claims(state, desired)
+    desired.read(state.types, clock.now)
+    if desired.intent.met_defect:
+        clock.wake_after(_READ_AGAIN_AFTER)
+    validating.begin(state, desired)
+    desired.first_grant = terms.first_grant(state, desired)
+    alone = (desired,)
+    for key in desired.intent.claims:
+        state.desired_states.by_resource[key] = state.desired_states.by_resource.get(key, ()) + alone
+    state.touch(desired.intent.claims)
+    state.invalidate(desired.work_item)
+    if desired.unclear_entries:
+        state.desired_states.with_unclear_entries[desired.name] = desired
+        for policy in state.policies:
+            state.invalidate(WorkItem("ChangePolicy", policy))
 
 
-def _read_evidence(world: World, now: float) -> None:
-    world.evidence_changed = False
-    if (system := world.system) is None:
+def _read_evidence(state: SystemState, now: float) -> None:
+    state.evidence.changed = False
+    if (system := state.system) is None:
         return
     floors = {each.name: parse_time(each.not_before) for each in system.status.sources if each.not_before}
     moved = False
-    for name, inventory in world.inventories.items():
+    for name, inventory in state.evidence.inventories.items():
         before = inventory.read, inventory.ahead
-        world.touch(inventory.advance(world.types, system.status.read_request, floors.get(name, 0), now))
+        state.touch(inventory.advance(state.types, system.status.read_request, floors.get(name, 0), now))
         moved |= before != (inventory.read, inventory.ahead)
         if before[0] and inventory.read and (inventory.read.request or 0) < (before[0].request or 0):
-            world.invalidate_all()  # the system was replaced, and the requests that were answered no longer are
+            state.invalidate_all()  # the system was replaced, and the requests that were answered no longer are
     if moved:
-        waiting, world.awaiting_read = world.awaiting_read, set()
-        for topic in sorted(waiting):
-            if topic.kind != "Proposal":
-                world.invalidate(topic)
-            elif run := world.runs.get(topic.name):
-                world.invalidate_run(run, urgent=run.owes)
-    world.target = system.spec.target or system.status.target or _first_target(world)
+        waiting, state.agenda.awaiting_read = state.agenda.awaiting_read, set()
+        for item in sorted(waiting):
+            if item.kind != "Proposal":
+                state.invalidate(item)
+            elif proposal := state.proposals.get(item.name):
+                state.invalidate_proposal(proposal, urgent=proposal.has_open_terms)
+    state.evidence.target = system.spec.target or system.status.target or _first_target(state)
 
 
-def _first_target(world: World) -> str | None:
+def _first_target(state: SystemState) -> str | None:
     """A source that no policy trusts must not decide which system is the right one."""
-    trusted = {source for policy in world.policies.values() for source in policy.spec.evidence.sources}
-    declared = {source.name for source in world.system.spec.sources} if world.system else set()
+    trusted = {source for policy in state.policies.values() for source in policy.spec.evidence.sources}
+    declared = {source.name for source in state.system.spec.sources} if state.system else set()
     eligible = trusted & declared or declared
-    reads = [
-        each.read for name, each in world.inventories.items() if name in eligible and each.read and each.read.target
-    ]
+    found = (each.read for name, each in state.evidence.inventories.items() if name in eligible)
+    reads = [read for read in found if read and read.target]
     return min(reads, key=lambda read: read.began).target if reads else None
 
 
-def _look_out(world: World, clock: Clock) -> None:
+def _check_sources(state: SystemState, clock: Clock) -> None:
     """Notices what befalls whole sources, such as going stale, which no event announces."""
-    world.views = {
-        name: View.of(world.inventories, policy.spec.evidence, world.target, clock)
-        for name, policy in world.boundaries.policies.items()
+    state.evidence.views = {
+        name: View.of(state.evidence.inventories, policy.spec.evidence, state.evidence.target, clock)
+        for name, policy in state.boundaries.policies.items()
     }
-    outlook = (
-        world.target,
-        {name: each.read.outline() for name, each in world.inventories.items() if each.read},
-        {name: [doubt[:2] for doubt in view.doubts.values()] for name, view in world.views.items()},
-        [name for name in world.unreadable if name[0] != "Observation"],
+    evidence_fingerprint = (
+        state.evidence.target,
+        {name: each.read.fingerprint() for name, each in state.evidence.inventories.items() if each.read},
+        {name: [unknown[:2] for unknown in view.unknowns.values()] for name, view in state.evidence.views.items()},
+        [name for name in state.unreadable if name[0] != "Observation"],
     )
-    if outlook != world.outlook:
-        world.outlook = outlook
-        world.invalidate_all()
+    if evidence_fingerprint != state.evidence.fingerprint:
+        state.evidence.fingerprint = evidence_fingerprint
+        state.invalidate_all()

@@ -10,8 +10,8 @@ from affidavit.api.approval import ApprovalSpec
 from affidavit.api.proposal import ENDED
 from affidavit.api.times import format_time, parse_time
 from affidavit.contract.wording import counted
-from affidavit.core.discharging import LATE_AFTER
-from affidavit.core.evidence import CHECKS
+from affidavit.core.execution.discharging import LATE_AFTER
+from affidavit.core.model.evidence import CHECKS
 from affidavit.report.holdings import STATES, TROUBLED, UNCHANGED, Holding, holdings
 from affidavit.report.ledger import Dossier, Episode, Ledger
 from affidavit.report.present import Subject

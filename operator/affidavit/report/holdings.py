@@ -10,7 +10,7 @@ from affidavit.api.record import EarlyEnd, Read, Record, unpack_positions, unpac
 from affidavit.api.times import parse_duration, parse_time
 from affidavit.contract.changes import expand
 from affidavit.contract.identity import Key
-from affidavit.core.expiry import OVERDUE_AFTER
+from affidavit.core.planning.expiry import OVERDUE_AFTER
 from affidavit.report.ledger import Dossier, Ledger
 
 STATES = {

@@ -10,7 +10,7 @@ from affidavit.api.record import Record, unpack_positions
 from affidavit.api.times import parse_time
 from affidavit.contract import audit
 from affidavit.contract.audit import AuditLine, FindingFacts, ProposalFacts
-from affidavit.core.runs import Run
+from affidavit.core.model.proposals import IndexedProposal
 from affidavit.report.streams import Damage
 
 
@@ -68,13 +68,18 @@ class Ledger:
             if namespace in (None, line.namespace):
                 self._take(line)
 
-    def take_cluster(self, runs: Iterable[Run], approvals: Iterable[Approval], findings: Iterable[Finding]) -> None:
+    def take_cluster(
+        self, proposals: Iterable[IndexedProposal], approvals: Iterable[Approval], findings: Iterable[Finding]
+    ) -> None:
         self.has_cluster = True
-        for run in runs:
-            facts = audit.facts_of(run.proposal, run.record)
-            for entry in audit.history(run.proposal, run.record):
-                self._take(entry.line(run.meta.namespace, run.spec.system_ref.name, proposal=facts))
-            dossier, discharged = self.dossiers[run.meta.namespace, run.name], run.status.condition("Discharged")
+        for proposal in proposals:
+            facts = audit.facts_of(proposal.obj, proposal.record)
+            for entry in audit.history(proposal.obj, proposal.record):
+                self._take(entry.line(proposal.meta.namespace, proposal.spec.system_ref.name, proposal=facts))
+            dossier, discharged = (
+                self.dossiers[proposal.meta.namespace, proposal.name],
+                proposal.status.condition("Discharged"),
+            )
             dossier.in_cluster, dossier.overdue = True, bool(discharged and discharged.reason == "Overdue")
         for approval in approvals:
             self._take(audit.decision(approval).line(approval.metadata.namespace, None))

@@ -18,7 +18,7 @@ TONES = ("bad", "doubt", "good", "idle")
 """Worst first."""
 
 
-class Comparison(NamedTuple):
+class Compared(NamedTuple):
     key: Key
     verdict: str
     tone: str
@@ -46,7 +46,7 @@ class Subject:
     system: str
     kind: str
     name: str
-    comparisons: list[Comparison]
+    comparisons: list[Compared]
     problems: list[str]
     nodes: list[Node] = field(default_factory=list)
 
@@ -56,7 +56,7 @@ class Subject:
         return min(tones, key=TONES.index)
 
 
-def graph(claims: Mapping[Key, Claim], types: Types, comparisons: Iterable[Comparison]) -> list[Node]:
+def graph(claims: Mapping[Key, Claim], types: Types, comparisons: Iterable[Compared]) -> list[Node]:
     """A node for each resource, or in a large DesiredState for each entry. A node stands right of what it needs."""
     worst = {each.key: each for each in sorted(comparisons, key=lambda each: -TONES.index(each.tone))}
     members: dict[object, list[Key]] = {}
@@ -86,7 +86,7 @@ def _shared_ids(keys: Iterable[Key]) -> dict[str, set[tuple[str, str]]]:
     return shared
 
 
-def _node(found: Sequence[Comparison], claim: Claim, common: set[tuple[str, str]]) -> Node:
+def _node(found: Sequence[Compared], claim: Claim, common: set[tuple[str, str]]) -> Node:
     first = min(found, key=lambda each: TONES.index(each.tone))
     kind, identity = type_of(first.key), id_of(first.key)
     if len(found) == 1:

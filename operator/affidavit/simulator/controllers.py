@@ -1,7 +1,7 @@
 """Kubernetes' own controllers: the Job controller, the garbage collector and the namespace controller."""
 
 from affidavit.api.base import Json
-from affidavit.core.effects import Create, Delete, Patch
+from affidavit.core.model.effects import Create, Delete, Patch
 from affidavit.simulator.chance import Chance
 from affidavit.simulator.server import Server, Write
 

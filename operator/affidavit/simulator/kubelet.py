@@ -7,9 +7,9 @@ from affidavit.api.base import Json
 from affidavit.api.system import SystemSpec
 from affidavit.api.times import format_time, parse_duration
 from affidavit.contract.running import Frozen, Report
-from affidavit.core.effects import Patch
-from affidavit.core.pods import RUNNER
-from affidavit.core.settings import Settings
+from affidavit.core.model.effects import Patch
+from affidavit.core.model.pods import RUNNER
+from affidavit.core.model.settings import Settings
 from affidavit.simulator.chance import Chance
 from affidavit.simulator.controllers import current, remove
 from affidavit.simulator.outside import Outside

@@ -4,11 +4,11 @@ import math
 from collections import deque
 from dataclasses import dataclass, field
 
-from affidavit.core.effects import Create, Delete, Patch, Step
+from affidavit.core.model.effects import Create, Delete, Patch, Step
+from affidavit.core.model.settings import Settings
 from affidavit.core.performing import Exchange, Reply, Request, perform
 from affidavit.core.reconcile import PATIENCE, Plan, reconcile
-from affidavit.core.settings import Settings
-from affidavit.core.store import WATCHED, Store
+from affidavit.core.state.store import WATCHED, Store
 from affidavit.simulator.chance import Chance
 from affidavit.simulator.server import NAMESPACE, Server, Write
 from affidavit.simulator.types import Defect
@@ -64,7 +64,7 @@ class Operator:
         """It is down, a watch has stalled, or a request has not been answered."""
         if (process := self._process) is None:
             return True
-        return bool(process.backlogs) or any(world.under_way for world in process.store.worlds.values())
+        return bool(process.backlogs) or any(state.requests.under_way for state in process.store.systems.values())
 
     def start(self) -> None:
         """Starts afresh, with nothing but what the API server lists."""
@@ -140,9 +140,9 @@ class Operator:
             return
         store, now = process.store, self._timeline.now + self.skew
         store.woken.pop(loop.system, None)
-        world = store.world(loop.system)
+        state = store.system(loop.system)
         try:
-            plan = reconcile(world, now)
+            plan = reconcile(state, now)
         except Defect:
             plan = Plan(wake_at=now + _AFTER_A_DEFECT)
         self.passes += 1
@@ -152,7 +152,7 @@ class Operator:
         loop.due, loop.awaited = math.inf, set()
         if plan.steps or plan.wake_at < math.inf:
             self._plan_pass(process, loop, PATIENCE if plan.steps else max(plan.wake_at - now, 0) + 0.001)
-        exchanges = {perform(store, world, step, now): step for step in plan.steps}
+        exchanges = {perform(store, state, step, now): step for step in plan.steps}
         loop.awaited.update(exchanges)
         for exchange, step in exchanges.items():
             self._continue(process, loop, step, exchange, None)

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import chain
 
 from affidavit.api.base import Json
-from affidavit.core.effects import Create, Delete, Patch
+from affidavit.core.model.effects import Create, Delete, Patch
 from affidavit.core.performing import Reply
 from affidavit.simulator import access, convergence, features, manifests, promises
 from affidavit.simulator.chance import Fault
@@ -295,8 +295,8 @@ class Schedule:
             raise Broken("Stays quiet", f"the operator keeps writing: {operator.requests[-1][1]}")
         if operator.passes - passes > _MOST_IDLE_PASSES:
             raise Broken("Stays quiet", f"{operator.passes - passes} passes with nothing to do")
-        for world in operator.store.worlds.values() if operator.store else ():
-            self._expect_none("Level-triggered", (f"{name} is unreadable" for name in world.unreadable))
+        for state in operator.store.systems.values() if operator.store else ():
+            self._expect_none("Level-triggered", (f"{name} is unreadable" for name in state.unreadable))
         operator.start()
         self._advance(0.2)
         self._expect_none("Level-triggered", (f"a restart wrote {each[1]}" for each in operator.requests[writes:]))

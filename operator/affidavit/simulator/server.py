@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from affidavit.api.base import Json
 from affidavit.api.times import format_time
 from affidavit.contract.values import stored
-from affidavit.core.effects import Create, Delete, Fetch, Patch
+from affidavit.core.model.effects import Create, Delete, Fetch, Patch
 from affidavit.core.performing import Canaries, Reply, Request
 from affidavit.simulator.timeline import Timeline
 

@@ -18,9 +18,9 @@ from affidavit import drivers
 from affidavit.api import names
 from affidavit.api.base import Json
 from affidavit.api.times import format_time
-from affidavit.core.effects import Create, Patch
-from affidavit.core.sandbox import Images
-from affidavit.core.settings import Settings
+from affidavit.core.model.effects import Create, Patch
+from affidavit.core.model.sandbox import Images
+from affidavit.core.model.settings import Settings
 from affidavit.simulator import sources
 from affidavit.simulator.chance import Chance
 from affidavit.simulator.controllers import Controllers, remove

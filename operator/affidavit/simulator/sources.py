@@ -10,8 +10,8 @@ from affidavit.api.system import SystemSpec
 from affidavit.api.times import format_time, parse_duration
 from affidavit.contract.identity import id_of, type_of
 from affidavit.contract.types import Invalid, Types
-from affidavit.core.effects import Create, Patch
-from affidavit.core.settings import Settings
+from affidavit.core.model.effects import Create, Patch
+from affidavit.core.model.settings import Settings
 from affidavit.simulator.chance import Chance
 from affidavit.simulator.controllers import remove
 from affidavit.simulator.outside import Outside

@@ -45,12 +45,12 @@ def test_a_table_grant_comes_and_goes_beside_it(site):
 
 def test_a_table_that_it_misses_or_that_left_the_schema_is_drift_that_an_update_repairs(site):
     assert not site.apply({ALL: CREATE})
-    (carrier,) = site.roles("affidavit_via%")
+    (group_role,) = site.roles("affidavit_via%")
     for drift in (
-        f"REVOKE SELECT ON orders FROM {carrier}",
+        f"REVOKE SELECT ON orders FROM {group_role}",
         "CREATE TABLE imported (); ALTER TABLE imported OWNER TO shop_owner",
         "CREATE SCHEMA vault AUTHORIZATION shop_owner; ALTER TABLE invoices SET SCHEMA vault",
-        f"ALTER DEFAULT PRIVILEGES FOR ROLE shop_owner IN SCHEMA public REVOKE SELECT ON TABLES FROM {carrier}",
+        f"ALTER DEFAULT PRIVILEGES FOR ROLE shop_owner IN SCHEMA public REVOKE SELECT ON TABLES FROM {group_role}",
     ):
         site.sql(drift)
         assert site.seen("all-tables-grant") == {ALL}
@@ -86,7 +86,7 @@ def test_a_role_that_does_not_inherit_gets_it_or_is_told_why_not(site):
     assert site.can() == (site.version >= 16) == ("NOINHERIT" not in failed.get(ALL, ""))
 
 
-def test_dropping_the_grantee_leaves_no_carrier(site):
+def test_dropping_the_grantee_leaves_no_group_role(site):
     assert not site.apply({ALL: CREATE}, {role("carol"): DELETE})
     assert not site.roles("affidavit_via%") | site.roles("carol")
 

@@ -3,11 +3,11 @@
 import pytest
 
 from affidavit.api import names
-from affidavit.core.effects import Create, Fetch
+from affidavit.core.model.effects import Create, Fetch
 from affidavit.core.reconcile import reconcile
 from affidavit.simulator.manifests import SYSTEM, TYPE, desired, manifest, policy, system
 from affidavit.simulator.simulation import Simulation
-from tests.unit.core.test_decisions import play, present
+from tests.unit.core.planning.test_decisions import play, present
 
 SLOW = 15
 
@@ -63,7 +63,7 @@ def test_a_large_desired_state_gives_way_to_an_expiry_but_not_for_ever(size, fir
 
     def served(now):
         """For whom a pass would create something. Nothing is carried out, so the expiry stays urgent."""
-        effects = [each for step in reconcile(store.world(SYSTEM), now).steps for each in step.effects]
+        effects = [each for step in reconcile(store.system(SYSTEM), now).steps for each in step.effects]
         created = (each.body for each in effects if isinstance(each, Create) and each.kind != "Job")
         return {body["metadata"]["labels"][names.DESIRED_STATE] for body in created}
 

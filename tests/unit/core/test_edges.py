@@ -10,9 +10,9 @@ from affidavit.api.system import TypeSpec
 from affidavit.contract import values
 from affidavit.contract.intent import read_intent
 from affidavit.contract.types import declared
-from affidavit.core import expiry
+from affidavit.core.planning import expiry
 from affidavit.simulator.manifests import desired, entry, grant, policy, system
-from tests.unit.core.test_decisions import play, present
+from tests.unit.core.planning.test_decisions import play, present
 
 FIELDS = [{"name": "level"}, {"name": "note"}, {"name": "tags", "type": "Object"}]
 GRANT = {"name": "grant", "idKeys": ["name"], "idempotent": True, "fields": FIELDS}

@@ -5,23 +5,13 @@ import copy
 import pytest
 
 from affidavit.contract.intent import Intent
-from affidavit.core import (
-    desires,
-    freezing,
-    history,
-    holds,
-    leftovers,
-    restoring,
-    results,
-    spelling,
-    starting,
-    terms,
-    undoing,
-    writers,
-)
-from affidavit.core.effects import Look
-from affidavit.core.inventory import Read
-from affidavit.core.runs import Run
+from affidavit.core.execution import holds, making_room, results, starting, writer_failures
+from affidavit.core.model import desired_states
+from affidavit.core.model.effects import LiveRead
+from affidavit.core.model.inventory import Read
+from affidavit.core.model.proposals import IndexedProposal
+from affidavit.core.planning import freezing, restoring, undoing
+from affidavit.core.state import history, spelling, terms
 from affidavit.simulator.schedule import Schedule
 from affidavit.simulator.server import Server
 from affidavit.simulator.sweep import Sweep, outcome
@@ -35,7 +25,7 @@ def always(value):
 # since a change to the core shifts every schedule.
 SAFEGUARDS = {
     "the hold": ([(holds, "_overlap", always(False))], "Held until final", 166),
-    "the re-check": ([(starting, "_second_look", always(Look((), guards=True)))], "No change without authority", 0),
+    "the re-check": ([(starting, "_recheck", always(LiveRead((), guards=True)))], "No change without authority", 0),
     "the version precondition": ([(Server, "outdated", always(False))], "No change without authority", 0),
     "the later-read rule": ([(history, "reflects", always(True)), (Read, "answers", always(True))], "At most once", 0),
     "the coverage check": ([(Read, "gap", always(None))], "Not knowing is not absence", 0),
@@ -54,24 +44,24 @@ def test_a_promise_breaks_without(switches, promise, first):
     assert outcome(Schedule(seed)) == []
 
 
-def void_unless_shown(world, run, *args, real=results.outcome, **options):
-    found = real(world, run, *args, **options)
+def void_unless_shown(state, run, *args, real=results.outcome, **options):
+    found = real(state, run, *args, **options)
     return found and found | {"void": found["unconverged"], "unseen": "", "other_ids": ""}
 
 
-def forgetting_sessions(world, run, real=undoing.means):
-    runner, types = real(world, run)
+def forgetting_sessions(state, run, real=undoing.revocation_runner):
+    runner, types = real(state, run)
     blind = {name: copy.copy(kind) for name, kind in types.items()}
     for kind in blind.values():
         kind.ends_sessions = False
     return runner, blind
 
 
-def without_in_use(run, key, real=Run.result):
+def without_in_use(run, key, real=IndexedProposal.result):
     return "Made" if real(run, key) == "InUse" else real(run, key)
 
 
-def wanting_nothing(spec, types, real=desires.read_intent):
+def wanting_nothing(spec, types, real=desired_states.read_intent):
     intent = real(spec, types)
     return Intent() if intent.problems else intent
 
@@ -81,7 +71,7 @@ def unread_means_gone(run, current, real=freezing.changed_runner):
     return "the scripts changed" if unread else real(run, current)
 
 
-# The fix that is taken out, the promise that must break, and the world, faults and deeds that the schedules have.
+# The fix that is taken out, the promise that must break, and the state, faults and deeds that the schedules have.
 FIXES = {
     "the undo of what no read shows": ([(results, "outcome", void_unless_shown)], "The record is true", "respelling"),
     "the care for what stood before": (
@@ -89,9 +79,13 @@ FIXES = {
         "An undo takes only what was granted",
         "respelling",
     ),
-    "the ending of sessions": ([(undoing, "means", forgetting_sessions)], "The record is true", "sessions drift"),
+    "the ending of sessions": (
+        [(undoing, "revocation_runner", forgetting_sessions)],
+        "The record is true",
+        "sessions drift",
+    ),
     "the word on a session that goes on": (
-        [(Run, "result", without_in_use), (results, "_unfinished", always(False))],
+        [(IndexedProposal, "result", without_in_use), (results, "_unfinished", always(False))],
         "The record is true",
         "sessions sessions-survive",
     ),
@@ -106,13 +100,13 @@ FIXES = {
         "restore",
     ),
     "the shelter of what cannot be read": (
-        [(desires, "read_intent", wanting_nothing)],
+        [(desired_states, "read_intent", wanting_nothing)],
         "No change without authority",
         "overflow",
     ),
-    "the freeing of our leftovers": ([(leftovers, "free", always([]))], "Temporary means temporary", "job-quota"),
+    "the freeing of our leftovers": ([(making_room, "free", always([]))], "Temporary means temporary", "job-quota"),
     "the word on a broken writer": (
-        [(writers, "failed_expire", always(None)), (writers, "failed_check", always(None))],
+        [(writer_failures, "failed_expire", always(None)), (writer_failures, "failed_check", always(None))],
         "Temporary means temporary",
         "writer-broken",
     ),

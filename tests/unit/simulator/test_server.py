@@ -2,7 +2,7 @@
 
 import pytest
 
-from affidavit.core.effects import Create, Delete, Fetch, Patch
+from affidavit.core.model.effects import Create, Delete, Fetch, Patch
 from affidavit.simulator.chance import Chance
 from affidavit.simulator.controllers import Controllers
 from affidavit.simulator.server import Server

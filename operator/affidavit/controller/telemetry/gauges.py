@@ -11,8 +11,8 @@ from prometheus_client.registry import Collector
 
 from affidavit.api.base import Status
 from affidavit.api.proposal import Phase
-from affidavit.core.expiry import OVERDUE_AFTER
-from affidavit.core.world import World
+from affidavit.core.planning.expiry import OVERDUE_AFTER
+from affidavit.core.state.system import SystemState
 
 Sample = tuple[str, tuple[str, ...], float]
 
@@ -43,23 +43,23 @@ class Tally(NamedTuple):
         return Tally(statuses, Counter((c.type, c.status, c.reason) for each in statuses for c in each.conditions))
 
 
-def system_label(world: World) -> str:
+def system_label(state: SystemState) -> str:
     """A requester can name any system. Only those that exist, or did, get series of their own."""
-    return world.name if world.system or world.runs else ""
+    return state.name if state.system or state.proposals else ""
 
 
 class Gauges(Collector):
-    def __init__(self, worlds: Callable[[], Iterable[World]], clock: Callable[[], float] = time.time) -> None:
-        self._worlds, self._clock = worlds, clock
-        self._tallies: WeakKeyDictionary[World, dict[str, Tally]] = WeakKeyDictionary()
+    def __init__(self, systems: Callable[[], Iterable[SystemState]], clock: Callable[[], float] = time.time) -> None:
+        self._worlds, self._clock = systems, clock
+        self._tallies: WeakKeyDictionary[SystemState, dict[str, Tally]] = WeakKeyDictionary()
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         now = self._clock()
         totals: dict[str, dict[tuple[str, ...], float]] = {name: {} for name in GAUGES}
-        for world in self._worlds():
-            place = world.shared.namespace, system_label(world)
-            tallies = self._tallies[world] = _tally(world, self._tallies.get(world, {}))
-            for name, labels, value in (*_objects(world, tallies), *_work(world, tallies, now), *_evidence(world, now)):
+        for state in self._worlds():
+            place = state.namespace.name, system_label(state)
+            tallies = self._tallies[state] = _tally(state, self._tallies.get(state, {}))
+            for name, labels, value in (*_objects(state, tallies), *_work(state, tallies, now), *_evidence(state, now)):
                 totals[name][place + labels] = totals[name].get(place + labels, 0) + value
         for name, (text, label_names) in GAUGES.items():
             family = GaugeMetricFamily(f"affidavit_{name}", text, labels=("namespace", "system", *label_names))
@@ -68,15 +68,17 @@ class Gauges(Collector):
             yield family
 
 
-def _tally(world: World, earlier: dict[str, Tally]) -> dict[str, Tally]:
-    approvals = world.shared.approvals
+def _tally(state: SystemState, earlier: dict[str, Tally]) -> dict[str, Tally]:
+    approvals = state.namespace.approvals
     statuses: dict[str, list[Status]] = {
-        "ExternalSystem": [world.system.status] if world.system else [],
-        "ChangePolicy": [policy.status for policy in world.policies.values()],
-        "DesiredState": [desire.obj.status for desire in world.desires.values()],
-        "Finding": [finding.status for each in world.findings.values() for finding in each.values()],
-        "Proposal": [run.status for run in world.runs.values()],
-        "Approval": [each.status for name in approvals.keys() & world.runs.keys() for each in approvals[name].values()],
+        "ExternalSystem": [state.system.status] if state.system else [],
+        "ChangePolicy": [policy.status for policy in state.policies.values()],
+        "DesiredState": [desired.obj.status for desired in state.desired_states.values()],
+        "Finding": [finding.status for each in state.findings.values() for finding in each.values()],
+        "Proposal": [each.status for each in state.proposals.values()],
+        "Approval": [
+            each.status for name in approvals.keys() & state.proposals.keys() for each in approvals[name].values()
+        ],
     }
     # Lists of the very same objects compare at once, so a system at rest is not counted again.
     return {
@@ -85,11 +87,11 @@ def _tally(world: World, earlier: dict[str, Tally]) -> dict[str, Tally]:
     }
 
 
-def _objects(world: World, tallies: dict[str, Tally]) -> Iterator[Sample]:
+def _objects(state: SystemState, tallies: dict[str, Tally]) -> Iterator[Sample]:
     for kind, tally in tallies.items():
         yield "objects", (kind,), len(tally.statuses)
         yield from (("conditions", (kind, *labels), count) for labels, count in tally.conditions.items())
-    findings = [finding for each in world.findings.values() for finding in each.values()]
+    findings = [finding for each in state.findings.values() for finding in each.values()]
     resources: Counter[str] = Counter()
     for finding in findings:
         resources[finding.spec.reason] += finding.spec.count
@@ -98,31 +100,31 @@ def _objects(world: World, tallies: dict[str, Tally]) -> Iterator[Sample]:
         yield "finding_resources", (reason,), resources[reason]
 
 
-def _work(world: World, tallies: dict[str, Tally], now: float) -> Iterator[Sample]:
-    if not system_label(world):
+def _work(state: SystemState, tallies: dict[str, Tally], now: float) -> Iterator[Sample]:
+    if not system_label(state):
         return
-    phases = Counter(run.status.phase for run in world.runs.values())
+    phases = Counter(each.phase for each in state.proposals.values())
     yield from (("proposals", (phase,), phases[phase]) for phase in get_args(Phase))
-    pending = (run.meta for run in world.runs.values() if run.status.phase == "Pending")
+    pending = (each.meta for each in state.proposals.values() if each.phase == "Pending")
     oldest = min(pending, key=lambda meta: meta.creation_timestamp or "", default=None)
     yield "approval_wait_seconds", (), max(0.0, now - oldest.created) if oldest else 0.0
-    yield "holds", (), len(world.holds)
+    yield "holds", (), len(state.holds)
     overdue = tallies["Proposal"].conditions["Discharged", "False", "Overdue"]
     # A Proposal has that condition only once it has ended, and one that is held may outlast its term.
-    for run in world.in_flight.values():
-        overdue += any(run.approved_end(key) + OVERDUE_AFTER <= now for key in run.open_terms())
-    yield "terms", ("Standing",), max(0, len(world.indebted) - overdue)
+    for proposal in state.proposals.in_flight.values():
+        overdue += any(proposal.approved_end(key) + OVERDUE_AFTER <= now for key in proposal.open_terms())
+    yield "terms", ("Standing",), max(0, len(state.proposals.with_open_terms) - overdue)
     yield "terms", ("Overdue",), overdue
-    yield "writer_failing", (), bool(world.system and world.system.status.writer_failure)
-    yield "guards_missing", (), len(world.shared.missing_guards or ())
+    yield "writer_failing", (), bool(state.system and state.system.status.writer_failure)
+    yield "guards_missing", (), len(state.namespace.missing_guards)
 
 
-def _evidence(world: World, now: float) -> Iterator[Sample]:
-    for source in world.system.status.sources if world.system else ():
+def _evidence(state: SystemState, now: float) -> Iterator[Sample]:
+    for source in state.system.status.sources if state.system else ():
         yield "source_state", (source.name, source.state), 1
-        inventory = world.inventories.get(source.name)
+        inventory = state.evidence.inventories.get(source.name)
         if inventory and inventory.read:
             yield "evidence_age_seconds", (source.name,), max(0.0, now - inventory.read.began)
             yield "evidence_items", (source.name,), len(inventory.items)
-            for state, count in Counter(each.state for each in inventory.read.coverage).items():
-                yield "evidence_scopes", (source.name, state), count
+            for label, count in Counter(each.state for each in inventory.read.coverage).items():
+                yield "evidence_scopes", (source.name, label), count

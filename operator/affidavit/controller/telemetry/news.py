@@ -11,9 +11,9 @@ from affidavit.api.proposal import ProposalSpec
 from affidavit.api.record import Record
 from affidavit.contract.wording import safe
 from affidavit.controller.observer import Observer, Write
-from affidavit.core.effects import Patch
-from affidavit.core.runs import Run
-from affidavit.core.world import World
+from affidavit.core.model.effects import Patch
+from affidavit.core.model.proposals import IndexedProposal
+from affidavit.core.state.system import SystemState
 
 log = logging.getLogger(__name__)
 
@@ -45,12 +45,12 @@ class Herald(Observer):
         self._carriers = carriers
         self._unconfirmed: dict[int, list[News]] = {}
 
-    def writing(self, world: World, write: Write) -> None:
+    def writing(self, state: SystemState, write: Write) -> None:
         # Only now does the World show what the write changes.
-        if isinstance(write, Patch) and (found := list(_news(world, write))):
+        if isinstance(write, Patch) and (found := list(_news(state, write))):
             self._unconfirmed[id(write)] = found
 
-    def written(self, world: World, write: Write, reply: Json) -> None:
+    def written(self, state: SystemState, write: Write, reply: Json) -> None:
         for news in self._unconfirmed.pop(id(write), ()):
             place = {"namespace": news.meta.namespace, "system": news.system}
             about = {"kind": news.kind, "object": news.meta.name, "reason": news.reason}
@@ -59,28 +59,29 @@ class Herald(Observer):
             for carry in self._carriers:
                 carry(news)
 
-    def refused(self, world: World, write: Write, status: int) -> None:
+    def refused(self, state: SystemState, write: Write, status: int) -> None:
         self._unconfirmed.pop(id(write), None)
 
 
-def _news(world: World, write: Patch) -> Iterator[News]:
-    if write.kind == "Proposal" and (run := world.runs.get(write.name)):
-        for reason, message in _progress(run, write.body["status"]) if write.status else _noted(run, write.body):
-            yield News("Proposal", run.meta, world.name, reason, message, reason in _BAD, run.spec)
-    elif write.status and (known := _applied(world, write.kind, write.name)):
+def _news(state: SystemState, write: Patch) -> Iterator[News]:
+    if write.kind == "Proposal" and (proposal := state.proposals.get(write.name)):
+        told = _progress(proposal, write.body["status"]) if write.status else _noted(proposal, write.body)
+        for reason, message in told:
+            yield News("Proposal", proposal.meta, state.name, reason, message, reason in _BAD, proposal.spec)
+    elif write.status and (known := _applied(state, write.kind, write.name)):
         meta, status = known
         if ready := _changed(status, write.body["status"], "Ready"):
             reason = ready["reason"]
             warning = reason in _BAD or (ready["status"] != "True" and reason not in _ORDINARY)
-            yield News(write.kind, meta, world.name, reason, ready["message"], warning)
+            yield News(write.kind, meta, state.name, reason, ready["message"], warning)
 
 
-def _applied(world: World, kind: str, name: str) -> tuple[Metadata, Status] | None:
-    if kind == "DesiredState" and (desire := world.desires.get(name)):
-        return desire.obj.metadata, desire.obj.status
-    if kind == "ChangePolicy" and (policy := world.policies.get(name)):
+def _applied(state: SystemState, kind: str, name: str) -> tuple[Metadata, Status] | None:
+    if kind == "DesiredState" and (desired := state.desired_states.get(name)):
+        return desired.obj.metadata, desired.obj.status
+    if kind == "ChangePolicy" and (policy := state.policies.get(name)):
         return policy.metadata, policy.status
-    return (world.system.metadata, world.system.status) if kind == "ExternalSystem" and world.system else None
+    return (state.system.metadata, state.system.status) if kind == "ExternalSystem" and state.system else None
 
 
 def _changed(old: Status, new: Json, kind: str) -> Json | None:
@@ -90,19 +91,19 @@ def _changed(old: Status, new: Json, kind: str) -> Json | None:
     return after if after and after["reason"] != (before and before.reason) else None
 
 
-def _progress(run: Run, status: Json) -> Iterator[tuple[str, str]]:
-    phase, approved = status["phase"], _changed(run.status, status, "Approved")
+def _progress(proposal: IndexedProposal, status: Json) -> Iterator[tuple[str, str]]:
+    phase, approved = status["phase"], _changed(proposal.status, status, "Approved")
     if phase in ("Pending", "Approved"):
         if approved:
             yield "Approved" if approved["status"] == "True" else approved["reason"], approved["message"]
-    elif phase != run.status.phase:
-        yield phase, run.spec.summary if phase == "Running" else status["message"]
-    if (terms := _changed(run.status, status, "Discharged")) and terms["reason"] != "Standing":
+    elif phase != proposal.phase:
+        yield phase, proposal.spec.summary if phase == "Running" else status["message"]
+    if (terms := _changed(proposal.status, status, "Discharged")) and terms["reason"] != "Standing":
         yield terms["reason"] if terms["reason"] in _BAD else "Discharged", terms["message"]
 
 
-def _noted(run: Run, body: Json) -> Iterator[tuple[str, str]]:
+def _noted(proposal: IndexedProposal, body: Json) -> Iterator[tuple[str, str]]:
     annotation = body["metadata"].get("annotations", {}).get(names.RECORD)
     vouching = annotation and Record.model_validate_json(annotation).released_by
-    if vouching and not (run.record and run.record.released_by):
+    if vouching and not (proposal.record and proposal.record.released_by):
         yield "Released", f"{vouching} vouched that its execution has ended"

@@ -7,10 +7,10 @@ from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, id_of
 from affidavit.contract.reading import Item
 from affidavit.contract.values import brief
-from affidavit.drivers.postgres import acl, carriers, catalog, memberships, onward
+from affidavit.drivers.postgres import acl, catalog, group_roles, memberships, onward
 from affidavit.drivers.postgres.acl import Edit
-from affidavit.drivers.postgres.carriers import Carrier
 from affidavit.drivers.postgres.catalog import DEFAULTS, TABLES
+from affidavit.drivers.postgres.group_roles import GroupRole
 from affidavit.drivers.postgres.losses import Privilege
 from affidavit.drivers.postgres.session import Changes, Errors, Transaction
 from affidavit.drivers.precheck import Refused
@@ -27,90 +27,92 @@ _CREATORS = f"""
 
 
 def apply(tx: Transaction, changes: Changes) -> Errors:
-    present: dict[Key, list[tuple[Carrier, Item]]] = {}
-    for carrier in carriers.carriers(tx.connection, tx.reached.version, tx.names):
-        for member in carrier.members:
-            item = carrier.item(tx.reached.database, tx.database_oid, member, tx.names)
-            present.setdefault(item.key, []).append((carrier, item))
+    present: dict[Key, list[tuple[GroupRole, Item]]] = {}
+    for group_role in group_roles.read(tx.connection, tx.reached.version, tx.names):
+        for member in group_role.members:
+            item = group_role.item(tx.reached.database, tx.database_oid, member, tx.names)
+            present.setdefault(item.key, []).append((group_role, item))
     failed = tx.each(changes, partial(_change, tx, present))
     sweep(tx)
     return failed
 
 
 def sweep(tx: Transaction) -> None:
-    """Removes the carriers whose grantee has gone, by whatever means. One that cannot go yet gives nobody access."""
-    for oid in {
-        each.oid for each in carriers.carriers(tx.connection, tx.reached.version, tx.names) if not each.members
-    }:
+    """Removes the group roles whose grantee has gone, by whatever means. One that cannot go yet gives nobody access."""
+    for oid in {each.oid for each in group_roles.read(tx.connection, tx.reached.version, tx.names) if not each.members}:
         onward.dismantle(tx, oid)
 
 
-def _change(tx: Transaction, present: dict[Key, list[tuple[Carrier, Item]]], key: Key, change: Change) -> str | None:
+def _change(tx: Transaction, present: dict[Key, list[tuple[GroupRole, Item]]], key: Key, change: Change) -> str | None:
     identity = id_of(key)
     tx.require_managed(identity["role"], change)
     held = present.get(key, [])
     # A create may take several transactions, or follow one that was cut short.
-    resumed = change.operation == "Create" and not all(carrier.complete for carrier, _ in held)
+    resumed = change.operation == "Create" and not all(group_role.complete for group_role, _ in held)
     if not resumed and not tx.is_needed(key, change, held[0][1] if held else None):
         return None
     member = tx.existing(identity["role"])
     if change.operation == "Delete":
         tx.written[key] = None
-        shortfalls = [_leave(tx, carrier, member) for carrier, _ in held]
+        shortfalls = [_leave(tx, group_role, member) for group_role, _ in held]
         return next(filter(None, shortfalls), None)
     schema, privilege = identity["schema"], acl.keyword(identity["privilege"])
     creators = {oid for (oid,) in tx.connection.execute(_CREATORS, [schema])}
     if not creators:
         raise Refused(f"there is no schema {brief(schema)}")
-    carrier = held[0][0].oid if held else _new_carrier(tx, member, privilege)
+    group_role = held[0][0].oid if held else _new_group_role(tx, member, privilege)
     ((schema_oid,),) = tx.connection.execute("SELECT oid FROM pg_namespace WHERE nspname = $1::name", [schema])
-    tx.written[key] = carriers.uid(tx.database_oid, schema_oid, member, privilege)
-    return _fill(tx, carrier, schema, privilege, creators - {member})
+    tx.written[key] = group_roles.uid(tx.database_oid, schema_oid, member, privilege)
+    return _fill(tx, group_role, schema, privilege, creators - {member})
 
 
-def _leave(tx: Transaction, carrier: Carrier, member: int) -> str | None:
-    # A table that was moved to another schema has taken the carrier's grant along.
-    held = catalog.granted_to(tx.connection, TABLES, [carrier.oid])
-    tx.lost |= {Privilege(member, each.uid, carrier.privilege) for each in held}
-    if carrier.members == [member]:
-        # Dropping the carrier also ends a membership that another grantor made.
-        shortfall = memberships.revoke(tx, member, carrier.oid)
-        remains = onward.dismantle(tx, carrier.oid)
+def _leave(tx: Transaction, group_role: GroupRole, member: int) -> str | None:
+    # A table that was moved to another schema has taken the group role's grant along.
+    held = catalog.granted_to(tx.connection, TABLES, [group_role.oid])
+    tx.lost |= {Privilege(member, each.uid, group_role.privilege) for each in held}
+    if group_role.members == [member]:
+        # Dropping the group role also ends a membership that another grantor made.
+        shortfall = memberships.revoke(tx, member, group_role.oid)
+        remains = onward.dismantle(tx, group_role.oid)
         return remains and (shortfall or remains)
-    return memberships.revoke(tx, member, carrier.oid)
+    return memberships.revoke(tx, member, group_role.oid)
 
 
-def _new_carrier(tx: Transaction, member: int, privilege: str) -> int:
+def _new_group_role(tx: Transaction, member: int, privilege: str) -> int:
     if tx.reached.version < 16:
         ((inherits,),) = tx.connection.execute("SELECT rolinherit FROM pg_roles WHERE oid = $1::oid", [member])
         if not inherits:
             raise Refused("before PostgreSQL 16, an all-tables-grant cannot reach a role that is NOINHERIT")
-    carrier = tx.create_role(f"{carriers.PREFIX}{privilege.lower()}_{secrets.token_hex(6)}")
+    group_role = tx.create_role(f"{group_roles.PREFIX}{privilege.lower()}_{secrets.token_hex(6)}")
     options = "WITH INHERIT TRUE, SET FALSE" if tx.reached.version >= 16 else ""
-    tx.connection.execute(f"GRANT {tx.role(carrier)} TO {tx.role(member)} {options}")
-    return carrier
+    tx.connection.execute(f"GRANT {tx.role(group_role)} TO {tx.role(member)} {options}")
+    return group_role
 
 
-def _fill(tx: Transaction, carrier: int, schema: str, privilege: str, creators: set[int]) -> str | None:
-    """Leaves the carrier with the privilege on the schema's tables, present and future, and on no others."""
+def _fill(tx: Transaction, group_role: int, schema: str, privilege: str, creators: set[int]) -> str | None:
+    """Leaves the group role with the privilege on the schema's tables, present and future, and on no others."""
     owners = [tx.names[oid] for oid in creators & (tx.inherited | tx.assumable) if tx.names[oid] != "pg_database_owner"]
     wanted = [(schema, owner, "tables") for owner in owners or [tx.reached.login]]
     defaults = catalog.named(tx.connection, DEFAULTS, wanted)
     for why in acl.make(
-        tx, DEFAULTS, defaults, [Edit("grant", names, carrier, privilege) for names in wanted]
+        tx, DEFAULTS, defaults, [Edit("grant", names, group_role, privilege) for names in wanted]
     ).values():
         raise Refused(why)
-    covered = f"""o.uid IN (SELECT 't' || c.oid FROM pg_class c WHERE {carriers.COVERED}) AND o."schema" = $1::name"""
+    covered = (
+        f"""o.uid IN (SELECT 't' || c.oid FROM pg_class c WHERE {group_roles.COVERED}) AND o."schema" = $1::name"""
+    )
     tables = {each.names: each for each in catalog.where(tx.connection, TABLES, covered, [schema])}
     edits = [
-        Edit("grant", names, carrier, privilege) for names in tables if (carrier, privilege) not in tables[names].acl
+        Edit("grant", names, group_role, privilege)
+        for names in tables
+        if (group_role, privilege) not in tables[names].acl
     ]
-    for each in catalog.granted_to(tx.connection, TABLES, [carrier]):
+    for each in catalog.granted_to(tx.connection, TABLES, [group_role]):
         tables[each.names] = each
         edits += [
             Edit("revoke", each.names, *held)
             for held in each.acl
-            if held[0] == carrier and (each.names[0], held[1]) != (schema, privilege)
+            if held[0] == group_role and (each.names[0], held[1]) != (schema, privilege)
         ]
     reasons = onward.make_what_fits(tx, TABLES, tables, edits)
     return f"{len(reasons)} of the tables are left out, such as {reasons[0]}" if reasons else None

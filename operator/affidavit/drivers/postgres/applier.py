@@ -13,11 +13,11 @@ from affidavit.contract.running import Outcome, Work
 from affidavit.contract.values import brief
 from affidavit.drivers.postgres import (
     all_tables,
-    carriers,
     catalog,
     encoding,
     ending,
     grants,
+    group_roles,
     locating,
     lockout,
     memberships,
@@ -30,7 +30,7 @@ from affidavit.drivers.postgres.server import BLOCKED, cause
 from affidavit.drivers.postgres.session import OBJECTS_PER_TRANSACTION, Changes, Errors, Session, Transaction, Uncertain
 from affidavit.drivers.precheck import Refused
 
-_ORDER = ("role", "membership", carriers.TYPE, *catalog.KINDS)
+_ORDER = ("role", "membership", group_roles.TYPE, *catalog.KINDS)
 _TRIES_PAST_A_LOCK = 3
 
 
@@ -161,7 +161,7 @@ def _apply(session: Session, batch: Changes, wave: Changes) -> Errors:
     bodies: dict[str, Callable[[Transaction], Errors]] = {
         "role": lambda tx: roles.apply(tx, batch),
         "membership": lambda tx: memberships.apply(tx, batch, wave),
-        carriers.TYPE: lambda tx: all_tables.apply(tx, batch),
+        group_roles.TYPE: lambda tx: all_tables.apply(tx, batch),
     }
     body = bodies.get(type_of(key), lambda tx: grants.apply(tx, batch, wave))
     return lockout.guarded(session, database, batch, body)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, id_of, type_of
-from affidavit.drivers.postgres import backends, carriers, catalog, directory, tracers
+from affidavit.drivers.postgres import backends, catalog, directory, group_roles, marker_roles
 from affidavit.drivers.postgres.backends import Backend, Use
 from affidavit.drivers.postgres.catalog import DEFAULTS, PUBLIC_OID, TABLES, Securable
 from affidavit.drivers.postgres.lingering import Survey
@@ -103,22 +103,22 @@ def _lost_by(tx: Transaction, key: Key, change: Change, securable: Securable | N
         role = catalog.parts_of(change.uid).grantee if change.uid else role
         privilege = identity["privilege"] + ("" if deleted else WITH_OPTION)
         yield from (Privilege(role, each.uid, privilege) for each in _opened_by(tx, key, securable))
-        if type_of(key) == carriers.TYPE and deleted and tx.reached.version < 16:
-            # Before 16 a member can SET ROLE to the carrier, which matters if that could not be dropped.
-            for carrier in carriers.carriers(tx.connection, tx.reached.version, tx.names):
-                if (carrier.schema, carrier.privilege, carrier.members) == (identity["schema"], privilege, []):
-                    yield Membership(role, carrier.oid, carrier=True)
+        if type_of(key) == group_roles.TYPE and deleted and tx.reached.version < 16:
+            # Before 16 a member can SET ROLE to the group role, which matters if that could not be dropped.
+            for group_role in group_roles.read(tx.connection, tx.reached.version, tx.names):
+                if (group_role.schema, group_role.privilege, group_role.members) == (identity["schema"], privilege, []):
+                    yield Membership(role, group_role.oid, group_role=True)
 
 
 def _opened_by(tx: Transaction, key: Key, securable: Securable | None) -> list[Securable]:
     """The objects on which the grant may have given its privilege."""
     identity = id_of(key)
-    if type_of(key) == carriers.TYPE:
+    if type_of(key) == group_roles.TYPE:
         return list(catalog.named(tx.connection, TABLES, [(identity["schema"],)], with_acl=True).values())
     if securable and type_of(key) == DEFAULTS.type:
         if key not in tx.found:
             return []  # the runner has just noted the very grants that the default made
         test = """o.owner_oid = $1::oid AND o.acl IS NOT NULL AND $2::text IN ('', o."schema")"""
-        kind = tracers.KINDS[identity["objects"]]
+        kind = marker_roles.KINDS[identity["objects"]]
         return catalog.where(tx.connection, kind, test, [securable.owner, identity["schema"]])
     return [securable] if securable else []

@@ -4,7 +4,7 @@ from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, id_of, key_of, show, type_of
 from affidavit.contract.reading import Item
 from affidavit.contract.values import brief, comparable
-from affidavit.drivers.postgres import acl, catalog, onward, tracers
+from affidavit.drivers.postgres import acl, catalog, marker_roles, onward
 from affidavit.drivers.postgres.acl import Edit, Objects, Verb
 from affidavit.drivers.postgres.catalog import COLUMNS, DEFAULTS, Kind
 from affidavit.drivers.postgres.session import Changes, Errors, Transaction
@@ -22,12 +22,12 @@ def apply(tx: Transaction, changes: Changes, wave: Changes) -> Errors:
         try:
             edit = _edit(tx, kind, objects, key, identities[key], change)
             if edit and kind is DEFAULTS and change.timed and change.operation == "Create":
-                tracers.start(tx, objects, edit)
+                marker_roles.start(tx, objects, edit)
             # Also where the default is gone already: what it granted is not.
             if kind is DEFAULTS and change.operation == "Delete" and (edit or tx.expiring):
                 names, role = catalog.names_in(kind, identities[key]), tx.oids.get(identities[key]["role"], -1)
                 revoke = Edit("revoke", names, role, identities[key]["privilege"])
-                if names in objects and (shortfall := tracers.finish(tx, objects, revoke)):
+                if names in objects and (shortfall := marker_roles.finish(tx, objects, revoke)):
                     failed[key] = shortfall
             if edit:
                 edits[edit] = key

@@ -85,8 +85,8 @@ class Survey:
         group = self._tx.names.get(loss.group)
         if self._can_be(backend.login, "superuser"):
             return None
-        # No session can be acting as a carrier that is dropped, or from 16 at all. Its tables are losses of their own.
-        if loss.carrier and (group is None or self._tx.reached.version >= 16):
+        # No session can be acting as a group role that is dropped, or from 16 at all. Its tables count separately.
+        if loss.group_role and (group is None or self._tx.reached.version >= 16):
             return None
         if loss.group in self._roles(backend.login, "MEMBER WITH ADMIN OPTION" if loss.admin_only else self._set):
             return None

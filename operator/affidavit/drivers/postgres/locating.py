@@ -5,7 +5,7 @@ from functools import partial
 import psycopg
 
 from affidavit.contract.identity import Key, id_of, key_of, type_of
-from affidavit.drivers.postgres import carriers, catalog, directory
+from affidavit.drivers.postgres import catalog, directory, group_roles
 from affidavit.drivers.postgres.catalog import SCHEMAS
 from affidavit.drivers.postgres.server import cause
 from affidavit.drivers.postgres.session import Changes, Errors, Session, Transaction
@@ -48,7 +48,7 @@ def _of_database(tx: Transaction, uids: dict[Key, str]) -> dict[Key, Key]:
     type_name = type_of(next(iter(uids)))
     kind = catalog.KINDS.get(type_name, SCHEMAS)
     parts = {key: catalog.parts_of(uid) for key, uid in uids.items()}
-    on = {key: f"n{each.on[1:]}" if type_name == carriers.TYPE else each.on for key, each in parts.items()}
+    on = {key: f"n{each.on[1:]}" if type_name == group_roles.TYPE else each.on for key, each in parts.items()}
     found = catalog.where(tx.connection, kind, "o.uid = ANY($1::text[])", [sorted(set(on.values()))])
     names = {each.uid: dict(zip(kind.keys, each.names, strict=True)) for each in found}
     places = {}

@@ -17,7 +17,7 @@ class Membership(NamedTuple):
     role: int
     group: int
     admin_only: bool = False
-    carrier: bool = False
+    group_role: bool = False
     """The group is that of an all-tables-grant."""
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, id_of, key_of, show
 from affidavit.contract.values import brief, comparable
-from affidavit.drivers.postgres import carriers, directory
+from affidavit.drivers.postgres import directory, group_roles
 from affidavit.drivers.postgres.directory import Memberships
 from affidavit.drivers.postgres.losses import Membership
 from affidavit.drivers.postgres.session import Changes, Errors, Transaction
@@ -46,7 +46,7 @@ def revoke(tx: Transaction, member: int, group: int, *, option_only: bool = Fals
     members = directory.memberships(tx.connection, tx.reached.version, group)
     statement = f"REVOKE {'ADMIN OPTION FOR' if option_only else ''} {tx.role(group)} FROM {tx.role(member)}"
     tx.lost |= {Membership(heir, group) for heir in _heirs(members, member)}
-    tx.lost.add(Membership(member, group, option_only, tx.names[group].startswith(carriers.PREFIX)))
+    tx.lost.add(Membership(member, group, option_only, tx.names[group].startswith(group_roles.PREFIX)))
     if tx.reached.version < 16:
         # There is one grant whoever made it, and CASCADE is accepted and ignored.
         tx.connection.execute(statement)

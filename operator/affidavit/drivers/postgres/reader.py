@@ -10,7 +10,7 @@ import psycopg
 from affidavit.api.observation import MAX_COVERAGE, Coverage, CoverageState, WorkState
 from affidavit.api.times import parse_duration
 from affidavit.contract.reading import Item, Reading, ReadRequest
-from affidavit.drivers.postgres import carriers, catalog, directory, encoding, executions, inventory, oddities
+from affidavit.drivers.postgres import catalog, directory, encoding, executions, group_roles, inventory, oddities
 from affidavit.drivers.postgres.config import Config
 from affidavit.drivers.postgres.inventory import Inventory
 from affidavit.drivers.postgres.server import Reached, Server, cause
@@ -19,7 +19,7 @@ from affidavit.drivers.precheck import Refused
 MAX_DATABASES = 400  # each takes eight entries of an Observation's coverage
 
 _OF_SERVER = ("role", "membership")
-_OF_DATABASE = (*catalog.KINDS, carriers.TYPE)
+_OF_DATABASE = (*catalog.KINDS, group_roles.TYPE)
 _SNAPSHOT = "ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _PARALLEL = 4
 _PROVIDERS_DATABASES = (
@@ -129,7 +129,7 @@ def _overview(server: Server, database: str, config: Config, request: ReadReques
             if member in names
             and group in names
             and not hidden(names[member])
-            and not names[group].startswith(carriers.PREFIX)
+            and not names[group].startswith(group_roles.PREFIX)
         ]
         names_of = catalog.databases(connection)
         templates = catalog.databases(connection, "datistemplate")
@@ -149,9 +149,9 @@ def _read_database(server: Server, overview: _Overview, name: str) -> _Database:
             names = catalog.role_names(connection)
             taken = _last[name] = inventory.take(connection, name, names, overview.hidden, _last.get(name, Inventory()))
             items = [
-                carrier.item(*taken.database, member, names)
-                for carrier in carriers.carriers(connection, reached.version, names)
-                for member in carrier.members
+                group_role.item(*taken.database, member, names)
+                for group_role in group_roles.read(connection, reached.version, names)
+                for member in group_role.members
                 if member in names and not overview.hidden(names[member])
             ]
             # PgBouncer discards a session that is left inside a transaction.

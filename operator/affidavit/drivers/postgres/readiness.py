@@ -4,7 +4,7 @@ from functools import cache, partial
 
 from affidavit.contract.identity import Key, id_of, type_of
 from affidavit.contract.values import brief
-from affidavit.drivers.postgres import backends, carriers, catalog, directory
+from affidavit.drivers.postgres import backends, catalog, directory, group_roles
 from affidavit.drivers.postgres.lingering import Survey
 from affidavit.drivers.postgres.session import Changes, Errors, Transaction
 
@@ -29,7 +29,7 @@ def obstacles(tx: Transaction, changes: Changes) -> Errors:
             for key, (member, group) in _memberships(tx, changes).items()
             if (member, group) in members
         }
-    in_use = {} if type_name == carriers.TYPE else _to_ending_sessions(tx, changes)
+    in_use = {} if type_name == group_roles.TYPE else _to_ending_sessions(tx, changes)
     return in_use | {key: why for key, why in found.items() if why}
 
 
@@ -69,10 +69,10 @@ def _memberships(tx: Transaction, changes: Changes) -> dict[Key, tuple[int, int]
     if type_of(next(iter(changes))) == "membership":
         return {key: (tx.oids.get(id_of(key)["role"], 0), tx.oids.get(id_of(key)["memberOf"], 0)) for key in changes}
     return {
-        key: (member, carrier.oid)
-        for carrier in carriers.carriers(tx.connection, tx.reached.version, tx.names)
-        for member in carrier.members
-        if (key := carrier.item(tx.reached.database, tx.database_oid, member, tx.names).key) in changes
+        key: (member, group_role.oid)
+        for group_role in group_roles.read(tx.connection, tx.reached.version, tx.names)
+        for member in group_role.members
+        if (key := group_role.item(tx.reached.database, tx.database_oid, member, tx.names).key) in changes
     }
 
 

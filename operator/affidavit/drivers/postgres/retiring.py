@@ -9,10 +9,10 @@ from affidavit.contract.identity import Key, id_of
 from affidavit.drivers.postgres import (
     all_tables,
     backends,
-    carriers,
     directory,
     encoding,
     ending,
+    group_roles,
     lockout,
     memberships,
     onward,
@@ -130,12 +130,12 @@ def _obstacle(session: Session, database: str, role: int, owns: bool) -> str | N
 
 
 def _leave_groups(tx: Transaction, role: int) -> list[str]:
-    """Revokes its memberships with what it passed on. Returns the databases where that leaves a carrier idle."""
+    """Revokes its memberships with what it passed on. Returns the databases where that leaves a group role idle."""
     groups = [group for member, group in directory.memberships(tx.connection, tx.reached.version) if member == role]
     for group in groups:
         # One that another grantor made goes when the role is dropped.
         with suppress(Refused), tx.step():
             memberships.revoke(tx, role, group)
-    idle = [group for group in groups if tx.names[group].startswith(carriers.PREFIX)]
+    idle = [group for group in groups if tx.names[group].startswith(group_roles.PREFIX)]
     names = {name for group in idle for name, _ in _places(tx, group)}
     return sorted(filter(tx.config.lists, names))

@@ -1,0 +1,1 @@
+"""A Proposal, from its approval to its clean-up."""

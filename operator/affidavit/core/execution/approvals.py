@@ -1,0 +1,133 @@
+"""Decisions: annotations become Approvals, and Approvals are counted."""
+
+from typing import NamedTuple
+
+from affidavit.api import names
+from affidavit.api.approval import Approval, ApprovalSpec, Decision
+from affidavit.api.base import Json, Ref, UidRef, clip
+from affidavit.api.times import parse_duration
+from affidavit.core.model.agenda import Clock
+from affidavit.core.model.conditions import Why, readiness, write_status
+from affidavit.core.model.effects import Create, Fetch, LiveRead, Step, child, delete, step
+from affidavit.core.model.proposals import IndexedProposal
+from affidavit.core.state.indexes import RequestLog
+from affidavit.core.state.system import NamespaceState, SystemState
+
+_KEEP_ORPHANS_FOR = 600.0
+_RECORD_LATE_FOR = 600.0
+"""Of two decisions made close together, the first may start or end the Proposal. The second is kept all the same."""
+
+
+class Tally(NamedTuple):
+    approvers: list[str]
+    denial: Approval | None
+    expired: list[str]
+    """Those whose approval has run out. A decision is permanent, so they cannot give another."""
+
+
+def of(namespace: NamespaceState, name: str) -> list[Approval]:
+    found = namespace.approvals.get(name, {}).values()
+    return sorted(found, key=lambda each: (each.metadata.created, each.metadata.name))
+
+
+def objection(proposal: IndexedProposal, approval: Approval, clock: Clock) -> Why | None:
+    """Why an Approval does not count."""
+    spec, rules = approval.spec, proposal.spec.policy_ref.approval
+    if spec.proposal_ref.uid != proposal.uid:
+        return Why("OtherProposal", f"it names another UID than that of Proposal {proposal.name}")
+    if spec.policy_ref.name != proposal.policy:
+        return Why("OtherPolicy", f"the Proposal is under policy {proposal.policy}")
+    if spec.digest != proposal.spec.digest:
+        return Why("OtherDigest", f"the Proposal's digest is {proposal.spec.digest}")
+    if proposal.action == "Expire":
+        return Why("NotNeeded", "the end of a term can be neither approved nor denied")
+    if execution := proposal.status.execution:
+        counted = spec.decision == "Approve" and spec.approver in execution.approvers
+        return None if counted else Why("TooLate", "the Proposal started without it")
+    if spec.decision == "Deny":
+        return None
+    if rules.exclude_requester and proposal.spec.desired_state_ref:
+        if not proposal.spec.requester:
+            return Why("NoRequester", f"the policy excludes the requester, and {names.REQUESTED_BY} names none")
+        if proposal.spec.requester == spec.approver:
+            return Why("Requester", "the policy excludes the requester")
+    if proposal.ended:
+        ended = Why(str(proposal.outcome), "the Proposal ended without starting")
+        return None if proposal.outcome == "Denied" else ended
+    if clock.reached(approval.metadata.created + parse_duration(rules.expires_after)):
+        return Why("Expired", f"an approval counts for {rules.expires_after}")
+    return None
+
+
+def tally(namespace: NamespaceState, proposal: IndexedProposal, clock: Clock) -> Tally:
+    judged = [(each, objection(proposal, each, clock)) for each in of(namespace, proposal.name)]
+    counted = [each for each, why in judged if why is None]
+    approvers = {each.spec.approver for each in counted if each.spec.decision == "Approve"}
+    expired = {each.spec.approver for each, why in judged if why and why.reason == "Expired"}
+    denial = next((each for each in counted if each.spec.decision == "Deny"), None)
+    return Tally(sorted(approvers), denial, sorted(expired - approvers))
+
+
+def spec_of(proposal: IndexedProposal, who: str, decision: Decision, comment: str | None = None) -> ApprovalSpec:
+    refs: Json = {"proposal_ref": UidRef(name=proposal.name, uid=proposal.uid), "policy_ref": Ref(name=proposal.policy)}
+    return ApprovalSpec(**refs, digest=proposal.spec.digest, approver=clip(who), decision=decision, comment=comment)
+
+
+def record_decisions(state: SystemState, proposal: IndexedProposal, clock: Clock) -> list[Step]:
+    """An Approval for each annotation. Its name follows from the decision, so that there is only ever one."""
+    if proposal.action == "Expire" or not state.namespace.guards_enforced or state.is_foreign(proposal):
+        return []
+    steps = []
+    existing = state.namespace.approvals.get(proposal.name, {})
+    for vote, words in proposal.votes.comments.items():
+        identity, decision = vote
+        comment = clip(words) if words else None
+        if vote in proposal.votes.found and any(each.spec.comment == comment for each in existing.values()):
+            comment = None
+        spec = spec_of(proposal, identity, decision, comment)
+        name = names.child_name(proposal.name, proposal.uid, identity, decision)
+        same = (each.spec.model_copy(update={"comment": spec.comment}) == spec for each in existing.values())
+        if any(same):
+            proposal.votes.recorded.add(vote)
+            continue
+        # An Approval that has gone may be going with a Proposal whose deletion is not yet known here.
+        key = f"look/Proposal/{proposal.name}"
+        if vote in proposal.votes.recorded and not state.requests.read_within(key, 1, Clock(clock.now)):
+            return [Step(key, (LiveRead((Fetch("Proposal", proposal.name),)),))]
+        # Someone may have taken the name for another decision, to keep this one from being recorded.
+        while name in existing or _taken(state.requests, name):
+            name = names.child_name(proposal.name, name)
+        body = child("Approval", name, proposal.meta.namespace, proposal.labels(), proposal.obj)
+        steps.append(step(Create(body | {"spec": spec.dump()})))
+    return steps
+
+
+def _taken(requests: RequestLog, name: str) -> bool:
+    failure = requests.failures.get(f"Approval/{name}")
+    return failure is not None and failure.status == 409 and failure.times > 1
+
+
+def report(state: SystemState, proposal: IndexedProposal, clock: Clock) -> list[Step]:
+    decided = proposal.started_at or (proposal.ended_at if proposal.ended else None)
+    just_late = decided is not None and clock.now < decided + _RECORD_LATE_FOR and not proposal.deleting
+    steps = record_decisions(state, proposal, clock) if just_late else []
+    for approval in of(state.namespace, proposal.name):
+        counted = Why("Counted", f"it counts for Proposal {proposal.name}")
+        facts = readiness(objection(proposal, approval, clock), counted)
+        steps += write_status(approval, facts, clock.now)
+    return steps
+
+
+def orphans(namespace: NamespaceState, requests: RequestLog, name: str, clock: Clock) -> list[Step]:
+    """Approvals of a Proposal that does not exist. They stay a while: a restore may bring them first."""
+    steps = []
+    for approval in of(namespace, name):
+        if not clock.reached(approval.metadata.created + _KEEP_ORPHANS_FOR):
+            why = Why("ProposalNotFound", f"there is no Proposal {name}")
+            steps += write_status(approval, readiness(why, why), clock.now)
+        else:
+            steps += delete("Approval", approval.metadata)
+    key = f"look/Proposal/{name}"
+    if steps and not requests.read_within(key, 10, Clock(clock.now)):
+        return [Step(key, (LiveRead((Fetch("Proposal", name),)),))]
+    return steps

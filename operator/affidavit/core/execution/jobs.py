@@ -1,0 +1,198 @@
+"""The Job of a Proposal with the ConfigMaps that carry its frozen input, and the Job that checks a writer."""
+
+import hashlib
+from collections.abc import Mapping
+
+from affidavit.api import names
+from affidavit.api.base import Json
+from affidavit.api.proposal import FrozenRunner
+from affidavit.api.system import ExternalSystem
+from affidavit.api.times import parse_duration
+from affidavit.contract import checking, running
+from affidavit.core.model import sandbox
+from affidavit.core.model.effects import Create, child
+from affidavit.core.model.pods import RUNNER, Job
+from affidavit.core.model.proposals import IndexedProposal
+from affidavit.core.state.indexes import WorkloadIndex
+from affidavit.core.state.system import SystemState
+
+_KEEP_LOGS_FOR = 3600
+_CPU_REQUEST = "100m"  # its share of a busy node, where an expiry must not be the last to run
+_FROZEN_DIR, _, _FROZEN_FILE = running.FROZEN_PATH.rpartition("/")
+_INPUT_DIR = running.INPUT_PATH.rpartition("/")[0]
+_SCRATCH = {"emptyDir": {"sizeLimit": "256Mi"}}
+# A restore would run a Job again; a runner's pod would stay gated, but it has no business being there.
+_NO_BACKUP = {"velero.io/exclude-from-backup": "true"}
+
+
+def job_name(proposal: IndexedProposal) -> str:
+    return names.child_name(f"affidavit-run-{proposal.name}", proposal.uid, str(proposal.status.attempt), limit=57)
+
+
+def job_of(workloads: WorkloadIndex, proposal: IndexedProposal) -> Job | None:
+    """That of its current attempt."""
+    return workloads.jobs.get(proposal.name, {}).get(job_name(proposal))
+
+
+def input_names(proposal: IndexedProposal) -> list[str]:
+    """The ConfigMap of its frozen input, and that of its scripts if it has any."""
+    checksum = _sha256(_frozen(proposal))
+    parts = ("input", "scripts") if proposal.spec.runner and proposal.spec.runner.config_map_ref else ("input",)
+    return [_input_name(proposal, part, checksum) for part in parts]
+
+
+def job_effects(state: SystemState, proposal: IndexedProposal) -> tuple[Create, ...]:
+    runner = proposal.spec.runner
+    assert runner is not None
+    namespace, text = proposal.meta.namespace, _frozen(proposal)
+    checksum = _sha256(text)
+    labels = proposal.labels() | {names.PROPOSAL: proposal.name} | _NO_BACKUP
+
+    def config_map(part: str, data: Mapping[str, str]) -> Create:
+        head = child("ConfigMap", _input_name(proposal, part, checksum), namespace, labels, proposal.obj)
+        return Create(head | {"immutable": True, "data": dict(data)}, may_exist=True)
+
+    inputs = [config_map("input", {_FROZEN_FILE: text})]
+    volumes: dict[str, Json] = {_FROZEN_DIR: {"configMap": {"name": inputs[0].name}}}
+    if runner.config_map_ref:
+        # A copy, since the original could change between approval and start. If it is missing, the pod says so.
+        scripts = state.workloads.scripts.get(runner.config_map_ref.name)
+        inputs += [config_map("scripts", scripts)] if scripts is not None else []
+        source = inputs[-1].name if scripts is not None else runner.config_map_ref.name
+        volumes[running.SCRIPTS_DIR] = {"configMap": {"name": source, "defaultMode": 0o555}}
+    if proposal.action != "Expire" and state.system and (current := state.system.spec.runner):
+        # Striking out a Secret that the Proposal does not use has not superseded it.
+        runner = runner.model_copy(update={"secrets": [each for each in runner.secrets if each in current.secrets]})
+    job = child("Job", job_name(proposal), namespace, labels, proposal.obj)
+    job["spec"] = {
+        "backoffLimit": 0,
+        "podReplacementPolicy": "Failed",
+        "ttlSecondsAfterFinished": _KEEP_LOGS_FOR,
+        "template": {
+            "metadata": {"labels": labels, "finalizers": [names.RUNNER_GATE]},
+            "spec": _runner_pod(_Sandbox(runner, state.settings.images, volumes), checksum),
+        },
+    }
+    return (*inputs, Create(job))
+
+
+def check_job(name: str, system: ExternalSystem, check: checking.Check, images: sandbox.Images) -> Create:
+    """Its pod has no stamp, without which a runner refuses to apply anything, and never starts a user's command."""
+    runner = check.runner.model_copy(update={"secrets": []})
+    text = check.model_dump_json(by_alias=True, exclude_defaults=True)
+    # From an annotation, since a ConfigMap would count toward a quota that an Expire needs.
+    field = {"fieldPath": f"metadata.annotations['{checking.INPUT}']"}
+    volumes: dict[str, Json] = {_FROZEN_DIR: {"downwardAPI": {"items": [{"path": _FROZEN_FILE, "fieldRef": field}]}}}
+    if runner.config_map_ref:
+        volumes[running.SCRIPTS_DIR] = {"configMap": {"name": runner.config_map_ref.name, "defaultMode": 0o555}}
+    box = _Sandbox(runner, images, volumes)
+    ours = {
+        "command": ["affidavit", "run", "--check"],
+        "env": [{"name": running.ENV_FROZEN_SHA256, "value": _sha256(text)}],
+    }
+    pod = box.pod(checking.TIMEOUT)
+    if runner.image and checking.runs_command(runner):
+        pod["initContainers"] = [box.container("check", box.ours, (_INPUT_DIR,), **ours, **box.builtin)]
+        main = box.container(RUNNER, box.volumes, (), image=runner.image, command=[checking.BUSYBOX, "true"])
+    else:
+        main = box.container(RUNNER, box.volumes, ("/tmp",), envFrom=box.credentials, **ours, **box.image)
+    labels = {names.SYSTEM: system.metadata.name, names.PROPOSAL: checking.NO_PROPOSAL} | _NO_BACKUP
+    job = child("Job", name, system.metadata.namespace, labels, system)
+    job["spec"] = {
+        "backoffLimit": 0,
+        "ttlSecondsAfterFinished": _KEEP_LOGS_FOR,
+        "template": {
+            "metadata": {"labels": labels, "annotations": {checking.INPUT: text}},
+            "spec": pod | {"containers": [main], "terminationGracePeriodSeconds": 1},
+        },
+    }
+    return Create(job)
+
+
+def _frozen(proposal: IndexedProposal) -> str:
+    who: Json = {"namespace": proposal.meta.namespace, "proposal": proposal.name, "execution": proposal.uid}
+    return running.Frozen(**who, spec=proposal.spec).model_dump_json(by_alias=True, exclude_defaults=True)
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _input_name(proposal: IndexedProposal, part: str, checksum: str) -> str:
+    return names.child_name(f"{proposal.name}-{part}", proposal.uid, checksum)
+
+
+class _Sandbox:
+    """What a runner's pod and a check's have in common. Volumes go by the path at which they are mounted."""
+
+    def __init__(self, runner: FrozenRunner, images: sandbox.Images, given: Mapping[str, Json]) -> None:
+        self.runner, self._images = runner, images
+        self.builtin: Json = {"image": runner.builtin_image, "imagePullPolicy": images.pull_policy}
+        self.image: Json = {"image": runner.image} if runner.image else self.builtin
+        self.credentials = [{"secretRef": {"name": runner.secret_ref.name}}] if runner.secret_ref else None
+        self.ours: dict[str, Json] = {**given, _INPUT_DIR: _SCRATCH}
+        """All that an init container gets: no credentials."""
+        self.volumes: dict[str, Json] = {**self.ours, "/tmp": _SCRATCH}
+        if runner.secret_ref:
+            source = {"secretName": runner.secret_ref.name, "defaultMode": 0o440}
+            self.volumes[running.CREDENTIALS_DIR] = {"secret": source}
+        for secret in runner.secrets:
+            source = {"secretName": secret.name, "defaultMode": 0o440, "optional": True}
+            self.volumes[f"{running.SECRETS_DIR}/{secret.name}"] = {"secret": source}
+        self._names = {path: f"v{index}" for index, path in enumerate(self.volumes)}
+
+    def container(self, name: str, paths: Mapping[str, Json], writable: tuple[str, ...], **rest: object) -> Json:
+        mounts = [{"name": self._names[path], "mountPath": path, "readOnly": path not in writable} for path in paths]
+        return {
+            "name": name,
+            "securityContext": sandbox.CONTAINER_SECURITY,
+            "resources": sandbox.resources(self.runner.resources, _CPU_REQUEST),
+            "volumeMounts": mounts,
+            **{field: value for field, value in rest.items() if value},
+        }
+
+    def pod(self, timeout: float) -> Json:
+        account = self.runner.service_account_name
+        return {
+            "restartPolicy": "Never",
+            # On the pod, because a Job's deadline also runs while its pod is gated.
+            "activeDeadlineSeconds": int(parse_duration(self.runner.start_timeout) + timeout) + 1,
+            "terminationGracePeriodSeconds": 10,
+            "enableServiceLinks": False,
+            "automountServiceAccountToken": account is not None,
+            "securityContext": sandbox.POD_SECURITY,
+            "imagePullSecrets": [{"name": name} for name in self._images.pull_secrets],
+            "volumes": [{"name": self._names[path], **source} for path, source in self.volumes.items()],
+            **({"serviceAccountName": account} if account else {}),
+        }
+
+
+def _runner_pod(box: _Sandbox, checksum: str) -> Json:
+    runner = box.runner
+    checks = [
+        {"name": running.ENV_FROZEN_SHA256, "value": checksum},
+        _from_pod(running.ENV_POD_UID, "metadata.uid"),
+        _from_pod(running.ENV_COMMITTED_UID, f"metadata.annotations['{names.POD_UID}']"),
+        _from_pod(running.ENV_START_BY, f"metadata.annotations['{names.START_BY}']"),
+    ]
+    files = [
+        {"name": running.ENV_INPUT, "value": running.INPUT_PATH},
+        {"name": running.ENV_REPORT, "value": running.REPORT_PATH},
+    ]
+    pod = box.pod(parse_duration(runner.timeout)) | {"schedulingGates": [{"name": names.RUNNER_GATE}]}
+    if runner.image and checking.runs_command(runner):
+        prepare = ["affidavit", "run", "--prepare"]
+        first = box.container("check", box.ours, (_INPUT_DIR,), command=prepare, env=checks, **box.builtin)
+        pod["initContainers"] = [first]
+        # Kubernetes would expand $(NAME) in a command, which is to run as it was approved.
+        command = [word.replace("$", "$$") for word in runner.command or ()]
+        writable: tuple[str, ...] = ("/tmp",)
+        env = files
+    else:
+        command, writable, env = ["affidavit", "run"], ("/tmp", _INPUT_DIR), checks + files
+    main = box.container(RUNNER, box.volumes, writable, command=command, env=env, envFrom=box.credentials, **box.image)
+    return pod | {"containers": [main]}
+
+
+def _from_pod(variable: str, path: str) -> Json:
+    return {"name": variable, "valueFrom": {"fieldRef": {"fieldPath": path}}}

@@ -1,0 +1,85 @@
+"""How long ended Proposals are kept."""
+
+from affidavit.core.execution import approvals
+from affidavit.core.model.agenda import Clock
+from affidavit.core.model.effects import Fetch, LiveRead, Step, delete
+from affidavit.core.model.proposals import IndexedProposal
+from affidavit.core.state import history, terms
+from affidavit.core.state.indexes import ProposalIndex, RequestLog
+from affidavit.core.state.system import SystemState
+
+_AT_ONCE = 8
+_ROOM_FOR_RECENT = 10
+_READ_COUNTS_FOR = 30.0
+
+
+def still_matters(state: SystemState, proposal: IndexedProposal) -> bool:
+    """Whether a decision would change if this Proposal were gone."""
+    if proposal.subject is None:
+        return False
+    desired = state.desired_states.named_by(proposal.subject)
+    if proposal.outcome == "Denied":
+        denials = (each for each in state.proposals.of(proposal.subject) if each.outcome == "Denied")
+        rivals = (each for each in denials if each.key == proposal.key)
+        exists = desired is not None or (proposal.action == "Prune" and proposal.subject.name in state.policies)
+        return exists and proposal is max(rivals, key=lambda each: (each.ended_at, each.name))
+    if proposal.started_at is None:
+        return False
+    # A duration is granted once, even if it is dropped and put back.
+    if desired and terms.owns(state, desired, proposal):
+        counts = any(change.duration and proposal.made(key) for key, change in proposal.changes.items())
+        if counts or (desired.obj.spec.duration and proposal.started_at == desired.first_grant):
+            return True
+    return any(not change.timed and state.proposals.with_term_on(key) for key, change in proposal.changes.items())
+
+
+def retire(state: SystemState, clock: Clock) -> list[Step]:
+    """Deletes those past the count or the age, each with its Approvals."""
+    settings = state.settings
+    steps: list[Step] = []
+    kept = 0
+    for proposal in sorted(state.proposals.deletable.values(), key=lambda each: (-each.ended_at, each.name)):
+        room = settings.keep_proposals * _ROOM_FOR_RECENT
+        wanted = kept < settings.keep_proposals or (kept < room and _bears_on_retries(state.proposals, proposal, clock))
+        # Its DesiredState may be restored after it, and would be granted its duration again.
+        wanted = wanted or (terms.awaits_heir(state, proposal) and not clock.reached(terms.restored_by(proposal)))
+        if wanted and not clock.reached(proposal.ended_at + settings.keep_proposals_for):
+            kept += 1
+        elif len(steps) < _AT_ONCE:
+            steps += deleting(state, proposal, clock)
+    return steps
+
+
+def deleting(state: SystemState, proposal: IndexedProposal, clock: Clock) -> list[Step]:
+    if proposal.subject and proposal.started_at is not None and any(group.duration for group in proposal.spec.changes):
+        # A stalled watch may hide the DesiredState, which without this record would be granted its duration again.
+        key = f"retire/{proposal.uid}"
+        if not state.requests.read_within(key, _READ_COUNTS_FOR, Clock(clock.now)):
+            return [Step(key, (LiveRead((Fetch("DesiredState", proposal.subject.name),)),))]
+        if still_matters(state, proposal):
+            return []
+    decisions = (delete("Approval", each.metadata) for each in approvals.of(state.namespace, proposal.name))
+    also = [effect for steps in decisions for each in steps for effect in each.effects]
+    return [Step(each.key, (*each.effects, *also)) for each in delete("Proposal", proposal.meta, unchanged=True)]
+
+
+def forget_deleted(proposals: ProposalIndex, requests: RequestLog, now: float) -> None:
+    """Once in a window, drops the deleted runs that are too old to count toward flapping."""
+    if proposals.deleted_automatic and not requests.read_within("deleted", history.FLAP_WINDOW, Clock(now)):
+        requests.last_done["deleted"] = now
+        proposals.deleted_automatic = {
+            key: recent
+            for key, starts in proposals.deleted_automatic.items()
+            if (recent := {start for start in starts if now < start + history.FLAP_WINDOW})
+        }
+
+
+def _bears_on_retries(proposals: ProposalIndex, proposal: IndexedProposal, clock: Clock) -> bool:
+    """Flapping is counted from recent automatic runs, and a follow-up is known by the failure before it."""
+    repairs = proposal.attempted and proposal.action in ("Apply", "Prune")
+    if not repairs or clock.reached(proposal.moment + history.FLAP_WINDOW):
+        return False
+    repeated = (len(proposals.on(key)) > 1 or key in proposals.deleted_automatic for key in proposal.changes)
+    if proposal.spec.mode == "Auto" and any(repeated):
+        return True
+    return proposal.outcome != "Verified" and any(proposals.on(key)[-1] is proposal for key in proposal.changes)

@@ -1,0 +1,209 @@
+"""A Proposal as the core holds it: its changes expanded and its record unpacked."""
+
+import math
+from collections.abc import Container, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple, cast
+
+from affidavit.api import names
+from affidavit.api.base import Json
+from affidavit.api.proposal import ENDED, Phase, Proposal, Result
+from affidavit.api.record import EarlyEnd, Record, pack_positions, unpack_positions, unpack_texts, unpack_uids
+from affidavit.api.times import parse_duration, parse_time
+from affidavit.contract import values
+from affidavit.contract.changes import Change, expand
+from affidavit.contract.identity import Key, folded
+from affidavit.core.model.agenda import WorkItem
+from affidavit.core.model.effects import Step, patch, step
+from affidavit.core.model.votes import Votes
+
+EXISTENCE = ""
+"""Among the aspects of a resource that a term can be about, the one that is no field."""
+
+_OUTSIDE_DIGEST = ("digest", "evidence", "summary", "count")
+_ROOM_FOR_DECISIONS = 32 * 1024
+
+
+def digest_of(spec: Json) -> str:
+    return values.digest({name: value for name, value in spec.items() if name not in _OUTSIDE_DIGEST})
+
+
+class ProposalKey(NamedTuple):
+    """A subject has at most one open Proposal in each."""
+
+    policy: str
+    action: str
+    mode: str
+
+
+class IndexedProposal:
+    def __init__(self, raw: Json) -> None:
+        proposal = Proposal.model_validate(raw)
+        self.name = proposal.metadata.name
+        self.uid = proposal.metadata.uid
+        self.spec = spec = proposal.spec
+        self.intact = digest_of(raw["spec"]) == spec.digest
+        self.changes: dict[Key, Change] = dict(expand(spec.changes))
+        self.action, self.policy = spec.action, spec.policy_ref.name
+        self.timed = any(group.expires_at or group.duration for group in spec.changes)
+        self.key = ProposalKey(self.policy, spec.action, spec.mode)
+        self.work_item = WorkItem("Proposal", self.name)
+        self.subject: WorkItem | None = None
+        if spec.desired_state_ref:
+            self.subject = WorkItem("DesiredState", spec.desired_state_ref.name)
+        elif spec.action == "Prune":
+            self.subject = WorkItem("ChangePolicy", spec.policy_ref.name)
+        self.votes = Votes(raw["metadata"], spec.policy_ref.approval.quorum)
+        self._take(proposal)
+
+    def update(self, raw: Json) -> None:
+        """The spec is immutable, so it is not read again."""
+        self._take(Proposal.model_validate(raw | {"spec": self.spec}))
+        self.votes.take(raw["metadata"])
+
+    def _take(self, proposal: Proposal) -> None:
+        text = proposal.metadata.annotations.get(names.RECORD)
+        self.record = record = Record.model_validate_json(text) if text else None
+        self.obj, self.meta, self.status = proposal, proposal.metadata, proposal.status
+        self.phase, self.deleting = self.status.phase, self.meta.deletion_timestamp is not None
+        self.runner_ended_at = self.status.execution.runner_ended_at if self.status.execution else None
+        self.waits_for = started.reason if (started := self.status.condition("Started")) else ""
+        began = proposal.status.execution or record
+        self.started_at = parse_time(began.started_at) if began else None
+        self.ended = proposal.status.phase in ENDED
+        self.outcome: Phase | None = proposal.status.phase if self.ended else record.outcome if record else None
+        self.final_at = parse_time(record.final_at) if record and record.final_at else None
+        self.void = self.keys_at(record.void if record else "")
+        self.unconverged = self.keys_at(record.unconverged if record else "")
+        self.unseen = self.keys_at(record.unseen if record else "")
+        self.had_lookalike = self.keys_at(record.lookalikes if record else "")
+        self.discharged = self.keys_at(record.discharged if record else "")
+        self.has_open_terms = began is not None and next(self.open_terms(), None) is not None
+        for derived in ("uids", "other_ids", "early_ends", "_results"):
+            self.__dict__.pop(derived, None)
+
+    def keys_at(self, packed: str) -> frozenset[Key]:
+        if not packed:
+            return frozenset()
+        positions = unpack_positions(packed)
+        return frozenset(key for at, key in enumerate(self.changes) if at in positions)
+
+    def packed(self, keys: Container[Key]) -> str:
+        """Their positions, as the record has them."""
+        return pack_positions(at for at, key in enumerate(self.changes) if key in keys)
+
+    @cached_property
+    def folded_keys(self) -> frozenset[str]:
+        return frozenset(map(folded, self.changes))
+
+    @cached_property
+    def uids(self) -> dict[Key, str | None]:
+        return dict(zip(self.changes, unpack_uids(self.record) if self.record else (), strict=False))
+
+    @cached_property
+    def other_ids(self) -> dict[Key, Key]:
+        """The id under which a read last showed a resource, where that is not the approved one."""
+        found = unpack_texts(self.record.other_ids if self.record else "")
+        return {key: Key(other) for key, other in zip(self.changes, found, strict=False) if other}
+
+    @cached_property
+    def early_ends(self) -> dict[Key, float]:
+        """When each term that was cut short was noticed to be."""
+        return self.ends_in(self.record.early_ends if self.record else [])
+
+    def ends_in(self, noted: list[EarlyEnd]) -> dict[Key, float]:
+        return {key: parse_time(each.at) for each in noted for key in self.keys_at(each.positions)}
+
+    @cached_property
+    def _results(self) -> dict[Key, Result]:
+        told = self.status.execution or self.record
+        results = told.results if told else {}
+        return {key: cast(Result, result) for result, packed in results.items() for key in self.keys_at(packed)}
+
+    def result(self, key: Key) -> Result:
+        """What the runner said of the change."""
+        return self._results.get(key, "Unknown")
+
+    @property
+    def succeeded(self) -> bool:
+        """The runner says that all went well."""
+        claim = self.status.condition("Succeeded")
+        return claim is not None and claim.status == "True"
+
+    def says_done(self, key: Key) -> bool:
+        result = self.result(key)
+        return result in ("Made", "Found") or (result == "Unknown" and self.succeeded)
+
+    @property
+    def attempted(self) -> bool:
+        return self.started_at is not None or self.outcome == "NotStarted"
+
+    @property
+    def automatic_start(self) -> float | None:
+        """When it began, if it counts toward flapping."""
+        return self.started_at if self.spec.mode == "Auto" and self.spec.action in ("Apply", "Prune") else None
+
+    @property
+    def busy(self) -> bool:
+        """Its runner may still be changing things."""
+        return self.started_at is not None and self.outcome is None and self.spec.action != "Extend"
+
+    @property
+    def moment(self) -> float:
+        """Its place in the history of a resource."""
+        return self.started_at or self.ended_at
+
+    @property
+    def ended_at(self) -> float:
+        return parse_time(self.status.ended_at) if self.status.ended_at else self.meta.created
+
+    def made(self, key: Key) -> bool:
+        """The change was made, or may have been."""
+        return self.started_at is not None and key not in self.void
+
+    def has_term(self, key: Key) -> bool:
+        """The change began a term that is not closed."""
+        written_off = self.record and self.record.written_off_by
+        return self.changes[key].timed and self.made(key) and key not in self.discharged and not written_off
+
+    def open_terms(self) -> Iterator[Key]:
+        if self.timed:
+            yield from (key for key in self.changes if self.has_term(key))
+
+    def approved_end(self, key: Key) -> float:
+        change = self.changes[key]
+        end = parse_time(change.expires_at) if change.expires_at else math.inf
+        if change.duration and self.started_at is not None:
+            return min(end, round(self.started_at + parse_duration(change.duration), 3))
+        return end
+
+    def recorded_end(self, key: Key) -> float:
+        """The approved end, or the moment at which a withdrawal was noticed."""
+        return min(self.approved_end(key), self.early_ends.get(key, math.inf))
+
+    def aspects(self, key: Key) -> set[str]:
+        """What the change's term is about: the resource's existence, and the fields that it will restore."""
+        undo = self.changes[key].undo
+        return {*([EXISTENCE] if undo.remove else ()), *undo.restore} if undo else set()
+
+    def note(self, **facts: Any) -> list[Step]:
+        """Adds to the record, which must exist."""
+        assert self.record is not None
+        return self.write_record(self.record.model_copy(update=facts))
+
+    def write_record(self, record: Record) -> list[Step]:
+        """An object's annotations share 256 KiB, so an approver could leave no room. Approvals keep what goes."""
+        prefixes = names.COMMENT, f"{names.APPROVED_BY}."
+        theirs = {name: value for name, value in self.meta.annotations.items() if name.startswith(prefixes)}
+        crowded = sum(len(f"{name}{value}".encode()) for name, value in theirs.items()) > _ROOM_FOR_DECISIONS
+        annotations = dict.fromkeys(theirs if crowded else ()) | {names.RECORD: record.annotation()}
+        return [step(patch("Proposal", self.meta, {"metadata": {"annotations": annotations}}))]
+
+    def labels(self) -> dict[str, str]:
+        return labels_of(self.spec.system_ref.name, self.spec.policy_ref.name, self.subject)
+
+
+def labels_of(system: str, policy: str | None, subject: WorkItem | None) -> dict[str, str]:
+    desired = subject.name if subject and subject.kind == "DesiredState" else None
+    labels = {names.SYSTEM: system, names.POLICY: policy, names.DESIRED_STATE: desired}
+    return {name: value for name, value in labels.items() if value}

@@ -1,0 +1,1 @@
+"""Which changes are due: grants, repairs, prunes and the ends of terms."""

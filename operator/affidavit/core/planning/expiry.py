@@ -1,0 +1,149 @@
+"""The end of terms: what must be undone, and what has been."""
+
+from dataclasses import dataclass, field, replace
+
+from affidavit.contract.changes import Change
+from affidavit.contract.identity import Key
+from affidavit.core.model.agenda import Clock
+from affidavit.core.model.comparison import Draft
+from affidavit.core.model.conditions import Why
+from affidavit.core.model.effects import Step
+from affidavit.core.model.inventory import Read
+from affidavit.core.model.proposals import IndexedProposal
+from affidavit.core.planning import freezing, last_resort
+from affidavit.core.planning.freezing import RunnerAndTypes
+from affidavit.core.planning.undoing import NEEDS_A_PERSON, Undoing, revocation_runner
+from affidavit.core.state import terms
+from affidavit.core.state.system import SystemState
+
+OVERDUE_AFTER = 60.0
+MAX_ENDS = 2000
+"""How many Proposals one Expire names. The terms of the rest follow in another."""
+
+
+@dataclass
+class OpenTerms:
+    """The open terms of one Proposal."""
+
+    passed_on: set[Key] = field(default_factory=set)
+    undone: set[Key] = field(default_factory=set)
+    unsettled: set[Key] = field(default_factory=set)
+    """Those that have ended, and are not known to be undone."""
+    due: dict[Key, Change] = field(default_factory=dict)
+    """What would undo them, by the identity that each resource has now."""
+    last_resort: dict[Key, Change] = field(default_factory=dict)
+    """The same, for those that have waited too long for a read or a held Proposal."""
+    waiting: Why | None = None
+    read: Read | None = None
+    since: float | None = None
+    """The earliest end among the unsettled."""
+    running: set[Key] = field(default_factory=set)
+    """Those that have not ended."""
+    last_end: float = 0.0
+    moved: dict[Key, Key] = field(default_factory=dict)
+    in_use: dict[Key, IndexedProposal] = field(default_factory=dict)
+    """These two are as in Undoing."""
+
+    def changes(self, *, last_resort: bool) -> dict[Key, Change]:
+        return self.last_resort if last_resort else self.due
+
+    @property
+    def needs_a_person(self) -> bool:
+        return self.waiting is not None and self.waiting.reason == NEEDS_A_PERSON
+
+
+def open_terms_of(state: SystemState, proposal: IndexedProposal, clock: Clock) -> OpenTerms:
+    return state.agenda.remember(proposal.work_item, clock, lambda own: _open_terms(state, proposal, own))
+
+
+def _open_terms(state: SystemState, proposal: IndexedProposal, clock: Clock) -> OpenTerms:
+    """Sorts the terms: those that a later grant has taken over, those that have ended, and those that still run."""
+    found, undoing = OpenTerms(), Undoing(state, proposal, clock)
+    for key in proposal.open_terms():
+        term = undoing.status(key)
+        if term.passed_on and proposal.outcome:
+            found.passed_on.add(key)
+        elif term.due:
+            _sort_ended(found, undoing, key, term)
+        elif not term.ended:
+            found.running.add(key)
+            found.last_end = max(found.last_end, terms.term_end(state, proposal, key))
+    found.read, found.moved, found.in_use = undoing.read, undoing.moved, undoing.in_use
+    if found.unsettled:
+        found.since = min(clock.now, *map(proposal.recorded_end, found.unsettled))
+    return found
+
+
+def _sort_ended(found: OpenTerms, undoing: Undoing, key: Key, term: terms.TermStatus) -> None:
+    """A term that has ended needs changes, is undone already, or has to wait until that can be told."""
+    remaining = undoing.remaining(key, term)
+    (found.unsettled if remaining else found.undone).add(key)
+    if not isinstance(remaining, Why):
+        found.due |= remaining
+        return
+    found.last_resort |= last_resort.changes(undoing, key, term, remaining)
+    if found.waiting is None or (remaining.reason == NEEDS_A_PERSON and not found.needs_a_person):
+        found.waiting = remaining
+
+
+def runner_for(state: SystemState, granting: IndexedProposal, is_last_resort: bool) -> RunnerAndTypes:
+    return last_resort.revocation_runner(state, granting) if is_last_resort else revocation_runner(state, granting)
+
+
+def propose(state: SystemState, clock: Clock) -> list[Step]:
+    """One Expire for all that is due under one policy, with the same evidence settings and the same runner."""
+    under_way = (each for each in state.proposals.open_expiries.values() if each.phase != "Held")
+    taken = {key for each in under_way for key in each.changes}
+    groups: dict[tuple[bool, str], list[IndexedProposal]] = {}
+    for granting in state.proposals.with_terms_due.values():
+        for is_last_resort in (False, True):
+            if open_terms_of(state, granting, clock).changes(last_resort=is_last_resort).keys() - taken:
+                spec, runner = granting.spec, runner_for(state, granting, is_last_resort)[0]
+                shared = repr((granting.policy, spec.policy_ref.evidence, spec.target, runner))
+                groups.setdefault((is_last_resort, shared), []).append(granting)
+    drafts = ((Draft(last_resort=is_last_resort), group) for (is_last_resort, _), group in groups.items())
+    return [step for draft, group in drafts for step in _fill(state, draft, group, taken, clock)]
+
+
+def _fill(state: SystemState, draft: Draft, group: list[IndexedProposal], taken: set[Key], clock: Clock) -> list[Step]:
+    origins = {}
+    for granting in sorted(group, key=lambda each: (each.moment, each.name))[:MAX_ENDS]:
+        open_terms = open_terms_of(state, granting, clock)
+        for key, change in open_terms.changes(last_resort=draft.last_resort).items():
+            if key not in taken and (key not in draft.changes or change.operation == "Delete"):
+                draft.changes[key], origins[key] = change, granting
+        draft.reads |= {open_terms.read.source: open_terms.read} if open_terms.read else {}
+    if not draft.changes:
+        return []
+    taken |= draft.changes.keys()
+    _reverse_dependencies(draft, origins)
+    draft.ends = sorted({each.name for each in origins.values()})
+    return freezing.propose_expiry(state, group[0], runner_for(state, group[0], draft.last_resort), draft, clock)
+
+
+def _reverse_dependencies(draft: Draft, origins: dict[Key, IndexedProposal]) -> None:
+    def node(proposal: IndexedProposal, entry: str) -> str:
+        return f"{proposal.subject.name if proposal.subject else ''}/{entry}"
+
+    granted = {key: (proposal, proposal.changes[key]) for key, proposal in origins.items() if key in proposal.changes}
+    dependents: dict[str, set[str]] = {}
+    for proposal, change in granted.values():
+        for required in change.depends_on:
+            dependents.setdefault(node(proposal, required), set()).add(node(proposal, change.entry or ""))
+    for key, (proposal, change) in granted.items():
+        if change.entry:
+            name = node(proposal, change.entry)
+            after = tuple(sorted(dependents.get(name, ())))
+            draft.changes[key] = replace(draft.changes[key], entry=name, depends_on=after)
+
+
+def still_due(state: SystemState, expire: IndexedProposal, clock: Clock) -> bool:
+    """An Expire may start if each of its changes is due, even if more have become so since."""
+    granting = (proposal for name in expire.spec.ends if (proposal := state.proposals.get(name)))
+    due = [open_terms_of(state, each, clock).changes(last_resort=expire.spec.last_resort) for each in granting]
+    wanted: dict[Key, list[Change]] = {}  # terms on different fields of one resource each have their own
+    for each in due:
+        for key, change in each.items():
+            wanted.setdefault(key, []).append(change)
+    frozen = ((key, replace(change, entry=None, depends_on=())) for key, change in expire.changes.items())
+    return all(change in wanted.get(key, ()) for key, change in frozen)

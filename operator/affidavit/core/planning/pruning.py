@@ -1,0 +1,110 @@
+"""What is inside a policy's boundary, present, and claimed by nobody."""
+
+from affidavit.api.times import parse_duration
+from affidavit.contract.changes import Change
+from affidavit.contract.identity import Key, id_of, type_of
+from affidavit.core.model.agenda import Clock, WorkItem
+from affidavit.core.model.comparison import PRESENT, Comparison, Difference, PlannedChange
+from affidavit.core.model.conditions import Why
+from affidavit.core.model.evidence import Observed, Unknown
+from affidavit.core.model.policies import Policy, tie
+from affidavit.core.model.proposals import EXISTENCE
+from affidavit.core.state import claims, history
+from affidavit.core.state.claims import Standing
+from affidavit.core.state.system import SystemState
+
+_DELETE = Change("Delete")
+
+
+def update_unexpected(state: SystemState, now: float) -> None:
+    """Updates `world.unexpected` for the resources that were touched."""
+    changed: set[str] = set()
+    loose, state.pruning.prune_candidates = state.pruning.prune_candidates, set()
+    present = set().union(*(inventory.items.keys() & loose for inventory in state.evidence.inventories.values()))
+    for key in loose:
+        clock = Clock(now)
+        owner = _unexpected_under(state, key, clock) if key in present else None
+        if key not in present and key not in state.desired_states.by_resource:
+            state.boundaries.forget(key)
+        for name, since in state.pruning.unexpected.items():
+            if name != owner and since.pop(key, None) is not None:
+                changed.add(name)
+        if owner:
+            state.pruning.unexpected.setdefault(owner, {}).setdefault(key, now)
+            changed.add(owner)
+        state.pruning.timers.add(clock.until, key)
+    state.pruning.unexpected = {name: since for name, since in state.pruning.unexpected.items() if since}
+    for name in sorted(changed):
+        state.invalidate(WorkItem("ChangePolicy", name))
+
+
+def _unexpected_under(state: SystemState, key: Key, clock: Clock) -> str | None:
+    policy = state.boundaries.owners(key).pruner
+    if policy is None or type_of(key) not in state.types or _sheltered(state, key, policy, clock):
+        return None
+    seen = state.evidence.views[policy.name].existence(key)
+    return policy.name if isinstance(seen, Observed) and seen.item else None
+
+
+def _sheltered(state: SystemState, key: Key, policy: Policy, clock: Clock) -> bool:
+    for desired in () if policy.needs_terms else state.desired_states.by_resource.get(key, ()):
+        if claims.standing(state, desired, key, desired.intent.claims[key], clock) is Standing.LIVE:
+            return True
+    return any(EXISTENCE in each.aspects(key) for each in state.proposals.with_term_on(key))
+
+
+def unexpected(state: SystemState, policy: Policy, clock: Clock) -> Comparison:
+    """A difference for each unexpected resource under a policy, and a delete unless something is against it."""
+    pruner = _Pruner(state, policy, clock)
+    for key in sorted(pruner.since):
+        pruner.compare(key)
+    return pruner.result
+
+
+class _Pruner:
+    def __init__(self, state: SystemState, policy: Policy, clock: Clock) -> None:
+        self.state, self.policy, self.clock = state, policy, clock
+        self.item, self.view = WorkItem("ChangePolicy", policy.name), state.evidence.views[policy.name]
+        self.since = state.pruning.unexpected.get(policy.name, {})
+        unstarted = [each for each in state.proposals.of(self.item) if each.started_at is None]
+        waiting = (each for each in unstarted if each.outcome is None and not state.is_foreign(each))
+        self.proposed = {key for each in waiting for key in each.changes}
+        # Of several denials of one resource, a restart must name the same one.
+        denials = [each for each in unstarted if each.outcome == "Denied"]
+        denials.sort(key=lambda each: (each.changes.keys() == self.since.keys(), each.ended_at, each.name))
+        self.denied = {key: each for each in denials for key in each.changes}
+        asked_about = (*self.proposed, *self.denied)
+        self.result = Comparison(undecided={k for k in asked_about if isinstance(self.view.existence(k), Unknown)})
+
+    def compare(self, key: Key) -> None:
+        later = history.later_view(self.state, self.view, self.state.proposals.on(key), self.item, self.clock)
+        seen = (later or self.view).existence(key)
+        if isinstance(seen, Unknown) or seen.item is None or self._an_invalid_entry_may_claim(key):
+            return
+        if clash := tie(self.state.boundaries.owners(key).existence):
+            self.result.differences.append(Difference(key, "Conflict", None, None, PRESENT, seen.read, clash))
+            return
+        if unsettled := history.being_changed(self.state.proposals, key) or (None if later else history.AWAITING_READ):
+            self.result.undecided.add(key)
+        blocked = unsettled or self._an_unreadable_object_may_claim() or self._too_soon(key)
+        uid = seen.item.uid if self.state.types[type_of(key)].binds_uid else None
+        change = Change("Delete", uid=uid) if uid else _DELETE
+        self.result.changes.append(planned := PlannedChange(key, self.policy, "prune", change, seen.read, blocked))
+        self.result.differences.append(Difference(key, "Unexpected", observed=PRESENT, read=seen.read, planned=planned))
+
+    def _an_invalid_entry_may_claim(self, key: Key) -> bool:
+        invalid = () if self.policy.needs_terms else self.state.desired_states.with_unclear_entries.values()
+        return any(entry.covers(type_of(key), id_of(key)) for each in invalid for entry in each.unclear_entries)
+
+    def _an_unreadable_object_may_claim(self) -> Why | None:
+        found = next((each for each in self.state.unreadable if each[0] in ("DesiredState", "Proposal")), None)
+        return found and Why("Unreadable", f"{found[1]} cannot be read, and may claim it", found)
+
+    def _too_soon(self, key: Key) -> Why | None:
+        """A restart forgets since when it is unexpected, which must not void a Prune that waits for approval."""
+        patience = self.policy.spec.prune_after
+        if key in self.proposed or self.clock.reached(self.since[key] + parse_duration(patience)):
+            return None
+        if denial := self.denied.get(key):
+            return Why("Denied", f"Proposal {denial.name} was denied", denial.work_item)
+        return Why("PruneAfter", f"it must stay unexpected for {patience} first")

@@ -1,0 +1,1 @@
+"""Indexes of the objects, and questions that only need those."""

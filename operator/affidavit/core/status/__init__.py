@@ -1,0 +1,1 @@
+"""What is written about DesiredStates, policies and systems: their status, and Findings."""

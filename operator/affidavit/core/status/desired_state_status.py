@@ -1,0 +1,189 @@
+"""A DesiredState's status. Its conditions come from the first row of `_TABLE` whose check applies."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+from affidavit.api.times import format_time
+from affidavit.contract.identity import show
+from affidavit.contract.wording import counted
+from affidavit.core.execution import discharging
+from affidavit.core.model.agenda import Clock
+from affidavit.core.model.comparison import Comparison, Difference
+from affidavit.core.model.conditions import Fact, Why, fact, write_status
+from affidavit.core.model.desired_states import IndexedDesiredState
+from affidavit.core.model.effects import Step
+from affidavit.core.model.evidence import CHECKS
+from affidavit.core.model.proposals import IndexedProposal
+from affidavit.core.planning import expiry
+from affidavit.core.planning.authority import REPORT_ONLY
+from affidavit.core.state import terms
+from affidavit.core.state.system import SystemState
+from affidavit.core.status.findings import describe, expired
+
+_DRIFT = ("Missing", "Mismatch", "Unwanted", "Expired")
+
+
+class Situation:
+    def __init__(self, state: SystemState, desired: IndexedDesiredState, comparison: Comparison, clock: Clock) -> None:
+        self.state, self.desired, self.comparison, self.clock = state, desired, comparison, clock
+        self.own = terms.own_proposals(state, desired)
+        self.open_terms = {each: expiry.open_terms_of(state, each, clock) for each in self.own if each.has_open_terms}
+        self.expired = list(self._expired()) if state.system else []
+        self.drift = [each for each in (*self.expired, *comparison.differences) if each.reason in _DRIFT]
+        self.unknown = [each for each in comparison.differences if each.reason in CHECKS]
+        self.blocked = [each.blocked for each in comparison.changes if each.blocked]
+        self.proposals: list[IndexedProposal] = []
+        """Those that bear on it now: open ones, and denials that stand."""
+
+    def _expired(self) -> Iterable[Difference]:
+        found = (expired(self.state.proposals, each, open_terms) for each, open_terms in self.open_terms.items())
+        return {each.key: each for differences in found for each in differences}.values()
+
+    def write(self, for_its_changes: Iterable[IndexedProposal]) -> list[Step]:
+        index, granting = self.state.proposals, {each.name for each in self.open_terms}
+        ending = (each for each in index.open_expiries.values() if not granting.isdisjoint(each.spec.ends))
+        unended, others = (each for each in self.own if not each.ended), sorted(self.comparison.changing)
+        self.proposals = list(dict.fromkeys((*unended, *for_its_changes, *ending, *(index[name] for name in others))))
+        why, outcome = next((why, outcome) for check, outcome in _TABLE if (why := check(self)))
+        # A Proposal without an outcome may yet turn out to have changed nothing.
+        starts = (terms.noted_grant(self.desired), *(terms.began_granting(each) for each in self.own if each.outcome))
+        granted_at = min(filter(None, starts), default=None)
+        last_end = max((each.last_end for each in self.open_terms.values()), default=0.0)
+        judged = self.state.system is not None and not self.desired.problems
+        return write_status(
+            self.desired.obj,
+            self._conditions(why, outcome),
+            self.clock.now,
+            resources=len(self.desired.intent.claims) if judged else None,
+            drifted=len({each.key for each in self.drift}) if judged else None,
+            unknown=len({each.key for each in self.unknown}) if judged else None,
+            granted_at=format_time(granted_at) if granted_at else None,
+            expires_at=format_time(last_end) if last_end else None,
+            proposals=sorted(each.name for each in self.proposals)[:16],
+        )
+
+    def _conditions(self, why: Why, outcome: "_Outcome") -> list[Fact]:
+        converged, ready, activity = outcome
+        converged = None if activity == "Stalled" and not self.drift else converged
+        if not self.desired.time_bound:
+            granted = fact("Granted", False, Why("NotTimeBound", "it has no expiry"))
+        elif self.comparison.live and not self.comparison.unconfirmed:
+            granted = fact("Granted", True, Why("Granted", "a read confirms its resources"))
+        else:
+            granted = fact("Granted", False, why)
+        facts = [fact("Converged", converged, why), fact("Ready", ready, why), granted]
+        return [*facts, fact(activity, True, why)] if activity else facts
+
+    def system_unusable(self) -> Why | None:
+        return self.state.unusable
+
+    def invalid(self) -> Why | None:
+        problems = self.desired.problems
+        more = f" (and {counted(len(problems) - 1, 'more problem')})" if len(problems) > 1 else ""
+        return Why("Invalid", f"{problems[0]}{more}") if problems else None
+
+    def term_cannot_end(self) -> Why | None:
+        for granting, open_terms in self.open_terms.items() if self.expired else ():
+            if why := discharging.stuck(open_terms):
+                return Why(why.reason, f"Proposal {granting.name}: {why.message}", granting.work_item)
+        return None
+
+    def refused(self) -> Why | None:
+        found = [each for each in self.comparison.differences if each.reason in ("Conflict", "PolicyViolation")]
+        lasting = ("PolicyInvalid", "PolicyViolation", "SystemDeleted", "Respelled")
+        return _first(found) if found else next((why for why in self.blocked if why.reason in lasting), None)
+
+    def held_or_denied(self) -> Why | None:
+        held = _about("Held", (each for each in self._started() if each.phase == "Held"))
+        return held or _about("Denied", (each for each in self.proposals if each.phase == "Denied"))
+
+    def running(self) -> Why | None:
+        return _about("Progressing", self._started())
+
+    def expiring(self) -> Why | None:
+        return Why("Expiring", _first(self.expired).message, self.expired[0].on) if self.expired else None
+
+    def cannot_start(self) -> Why | None:
+        stuck = [each for each in self._waiting() if each.waits_for in _CANNOT_START]
+        return _about(stuck[0].waits_for, stuck) if stuck else None
+
+    def waiting_to_start(self) -> Why | None:
+        if authorised := [each for each in self._waiting() if each.phase == "Approved" or each.spec.mode == "Auto"]:
+            return _about("Suspended" if authorised[0].waits_for == "Suspended" else "Progressing", authorised)
+        return _about("AwaitingApproval", self._waiting())
+
+    def waiting_to_propose(self) -> Why | None:
+        if self.comparison.drafts:
+            return Why("Progressing", "a Proposal is being frozen")
+        passing = (why for why in self.blocked if why.reason not in (*REPORT_ONLY, "Dependency"))
+        return next((why.told_as("Progressing", why.message) for why in passing), None)
+
+    def lacks_evidence(self) -> Why | None:
+        if not self.unknown:
+            return None
+        why, known = _first(self.unknown), f"; {_first(self.drift).message}" if self.drift else ""
+        return why._replace(message=f"not enough evidence: {why.message}{known}")
+
+    def only_reported(self) -> Why | None:
+        if not (self.drift or self.blocked):
+            return None
+        beyond = f"{counted(len(self.blocked), 'resource')} wanted beyond what was approved"
+        what, cause = _first(self.drift).message if self.drift else beyond, self.blocked[0]
+        return cause.told_as("Drifted", f"{what} ({cause.message})")
+
+    def as_wanted(self) -> Why:
+        if self.comparison.early and not self.comparison.live:
+            return Why("Scheduled", "its notBefore has not come")
+        if self.comparison.lapsed and not self.comparison.live:
+            return Why("Expired", f"its time is past, and {_what_remains(self.own)}")
+        return Why("AsWanted", f"{counted(self.comparison.live, 'resource')} as wanted")
+
+    def _started(self) -> Iterable[IndexedProposal]:
+        return (each for each in self.proposals if each.started_at is not None and not each.spec.last_resort)
+
+    def _waiting(self) -> Iterable[IndexedProposal]:
+        return (each for each in self.proposals if each.key in self.comparison.drafts)
+
+
+_CANNOT_START = ("GuardsMissing", "NoRequester", "DigestMismatch")
+
+_Outcome = tuple[bool | None, bool | None, Literal["Stalled", "Reconciling"] | None]
+"""Converged, Ready, and the further condition that is true. While stalled, Converged is False only with known drift."""
+
+_TABLE: list[tuple[Callable[[Situation], Why | None], _Outcome]] = [
+    (Situation.system_unusable, (False, False, "Stalled")),
+    (Situation.invalid, (False, False, "Stalled")),
+    (Situation.term_cannot_end, (False, False, "Stalled")),
+    (Situation.refused, (False, False, "Stalled")),
+    (Situation.held_or_denied, (False, False, "Stalled")),
+    (Situation.running, (False, False, "Reconciling")),
+    (Situation.expiring, (False, False, "Reconciling")),
+    (Situation.cannot_start, (False, False, "Stalled")),
+    (Situation.waiting_to_start, (False, False, "Reconciling")),
+    (Situation.waiting_to_propose, (False, False, "Reconciling")),
+    (Situation.lacks_evidence, (None, None, "Reconciling")),
+    (Situation.only_reported, (False, True, None)),
+    (Situation.as_wanted, (True, True, None)),
+]
+
+
+def _first(differences: list[Difference]) -> Why:
+    first = differences[0]
+    same = [each for each in differences if each.reason == first.reason]
+    return Why(first.reason, f"{describe(first.reason, same)}; first {show(first.key)}", first.on)
+
+
+def _about(reason: str, proposals: Iterable[IndexedProposal]) -> Why | None:
+    """About the first of them. A running Proposal's steps are left out, so that each does not cost a write here too."""
+    for each in proposals:
+        detail = each.spec.summary if reason == "Progressing" else each.status.message or each.spec.summary
+        return Why(reason, f"Proposal {each.name}: {detail}", each.work_item)
+    return None
+
+
+def _what_remains(own: list[IndexedProposal]) -> str:
+    records = {each.name: each.record for each in sorted(own, key=lambda each: each.name) if each.record}
+    if name := next((name for name, record in records.items() if record.written_off_by), None):
+        return f"the terms of Proposal {name} were written off, so that access may remain"
+    outlasts = next((record.outlasts for record in records.values() if record.outlasts), None)
+    return f"what it was granted is taken back, but {outlasts}" if outlasts else "nothing that it was granted remains"

@@ -1,0 +1,1 @@
+"""Reads, checks and prints users' YAML, with no cluster."""

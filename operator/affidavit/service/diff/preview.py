@@ -1,0 +1,59 @@
+"""The cluster's objects as they would be once some manifests were applied, and what that would change."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from affidavit.api.base import Json
+from affidavit.contract import values
+from affidavit.core.model.agenda import Clock
+from affidavit.service.cluster import store_of
+from affidavit.service.diff.sections import Section, sections
+
+
+def system_of(body: Json) -> str:
+    return str(body["metadata"]["name"] if body["kind"] == "ExternalSystem" else body["spec"]["systemRef"]["name"])
+
+
+def applied(stored: Iterable[Json], bodies: Iterable[Json]) -> list[Json]:
+    """An object that exists keeps its UID and status, and so its terms, its pinned target and its holds."""
+    objects = {_name(each): each for each in stored}
+    for body in bodies:
+        old = objects.get(_name(body), {"metadata": {"uid": "/".join(_name(body)), "resourceVersion": "0"}})
+        annotations = old["metadata"].get("annotations", {}) | (body["metadata"].get("annotations") or {})
+        metadata = old["metadata"] | {"name": _name(body)[1], "annotations": annotations}
+        objects[_name(body)] = old | {"kind": body["kind"], "metadata": metadata, "spec": values.stored(body["spec"])}
+    return list(objects.values())
+
+
+def preview(namespace: str, stored: list[Json], bodies: list[Json], now: float, everything: bool) -> list[Section]:
+    """The manifests' own subjects in full. Of the others, only what they would not show without the manifests."""
+
+    def compared(objects: Iterable[Json], everything: bool) -> list[Section]:
+        systems = store_of(namespace, objects, now).systems
+        return [each for _, state in sorted(systems.items()) for each in sections(state, Clock(now), everything)]
+
+    given = {_name(body) for body in bodies}
+    before = {(each.kind, each.name): each for each in compared(stored, False)}
+    shown = []
+    for section in compared(applied(stored, bodies), everything):
+        old = before.get((section.kind, section.name))
+        if old and (section.kind, section.name) not in given:
+            known = {(line.key, line.field, line.verdict) for line in old.lines}
+            section = replace(
+                section,
+                lines=[
+                    line
+                    for line in section.lines
+                    if (line.differs or line.in_doubt) and (line.key, line.field, line.verdict) not in known
+                ],
+                agreeing=0,
+                problems=[each for each in section.problems if each not in old.problems],
+                blind=[each for each in section.blind if each not in old.blind],
+                notes=[],
+            )
+        shown.append(section)
+    return shown
+
+
+def _name(body: Json) -> tuple[str, str]:
+    return body["kind"], body["metadata"].get("name") or body["metadata"]["generateName"] + "xxxxx"

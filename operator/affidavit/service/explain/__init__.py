@@ -1,0 +1,1 @@
+"""What is in an object's way, and who can clear it."""

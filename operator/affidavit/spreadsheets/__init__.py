@@ -1,0 +1,1 @@
+"""`affidavit build`: a workspace of CSV files and TOML models, turned into DesiredStates."""

@@ -1,1 +1,0 @@
-"""Intent from files: manifests, CSV assets and TOML models."""
