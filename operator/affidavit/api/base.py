@@ -125,11 +125,34 @@ class Condition(Model):
     """The generation that was judged."""
 
 
+Clearer = Literal[
+    "Requester", "Approver", "Releaser", "PolicyOwner", "SystemOwner", "SourceOwner", "Admin", "OutsideAdmin", "Nobody"
+]
+
+
+class Blocker(Model):
+    kind: Word
+    """One of Affidavit's kinds, or Source for a source of the ExternalSystem."""
+    name: Name
+    """Its name."""
+
+
+class BlockedBy(Model):
+    reason: Word
+    """What is in the way, as one word for programs."""
+    object: Blocker
+    """Where to look next. It may be this very object."""
+    cleared_by: Clearer
+    """Who can clear it. With Nobody, it goes on by itself or once that object does."""
+
+
 class Status(Model):
     observed_generation: int = -1
     """The generation that the operator last judged; -1 before it has seen the object."""
     conditions: Annotated[list[Condition], Field(max_length=16), keyed_by("type")] = []
     """The operator's decisions."""
+    blocked_by: BlockedBy | None = None
+    """What holds it up, if anything."""
 
     def condition(self, kind: str) -> Condition | None:
         return next((each for each in self.conditions if each.type == kind), None)

@@ -64,6 +64,12 @@ def covers(history: History, access: Access) -> Iterator[tuple[Case, Key]]:
             for_good = other.committed > access.case.committed and change.operation != "Update" and ran
             if other.committed < replaced and (change.timed or for_good):
                 yield other, key
+        # Once the id is created again for good with this very value, an old session holds nothing more than that.
+        for other in grants.granting(history, key, EXISTENCE) if access.session else ():
+            change, value = other.changes[key], access.thing.fields.get(access.aspect)
+            later = other.committed > access.case.committed
+            if later and not change.timed and (access.aspect, value) in change.after.items():
+                yield other, key
 
 
 def _replaced_at(history: History, entry: Entry) -> float:

@@ -241,6 +241,49 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              blockedBy:
+                properties:
+                  reason:
+                    description: What is in the way, as one word for programs.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  object:
+                    properties:
+                      kind:
+                        description: One of Affidavit's kinds, or Source for a source of the ExternalSystem.
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                      name:
+                        description: Its name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    type: object
+                    description: Where to look next. It may be this very object.
+                  clearedBy:
+                    description: Who can clear it. With Nobody, it goes on by itself or once that object does.
+                    enum:
+                    - Requester
+                    - Approver
+                    - Releaser
+                    - PolicyOwner
+                    - SystemOwner
+                    - SourceOwner
+                    - Admin
+                    - OutsideAdmin
+                    - Nobody
+                    type: string
+                required:
+                - reason
+                - object
+                - clearedBy
+                type: object
+                description: What holds it up, if anything.
             type: object
             description: Whether it leads to a Proposal.
             default:

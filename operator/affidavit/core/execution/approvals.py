@@ -114,7 +114,7 @@ def report(state: SystemState, proposal: IndexedProposal, clock: Clock) -> list[
     for approval in of(state.namespace, proposal.name):
         counted = Why("Counted", f"it counts for Proposal {proposal.name}")
         facts = readiness(objection(proposal, approval, clock), counted)
-        steps += write_status(approval, facts, clock.now)
+        steps += write_status(approval, facts, clock.now, blocked_by=None)
     return steps
 
 

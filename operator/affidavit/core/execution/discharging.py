@@ -10,6 +10,7 @@ from affidavit.api.times import format_time, parse_time
 from affidavit.contract.identity import Key, id_of, show, type_of
 from affidavit.contract.wording import counted, ended_early
 from affidavit.core.model.agenda import Clock
+from affidavit.core.model.blockers import blocked_by
 from affidavit.core.model.conditions import Fact, Why, fact, write_status
 from affidavit.core.model.effects import Step
 from affidavit.core.model.proposals import IndexedProposal
@@ -132,8 +133,10 @@ def _when_early(state: SystemState, proposal: IndexedProposal, key: Key, clock: 
 
 def stuck(open_terms: OpenTerms) -> Why | None:
     """Why waiting will not end these terms."""
-    if open_terms.needs_a_person:
-        return open_terms.waiting
+    return open_terms.waiting if open_terms.needs_a_person else _in_use(open_terms)
+
+
+def _in_use(open_terms: OpenTerms) -> Why | None:
     if not (open_terms.in_use and open_terms.unsettled):
         return None
     first = min(open_terms.in_use)
@@ -146,7 +149,8 @@ def report(state: SystemState, proposal: IndexedProposal, clock: Clock) -> list[
         return []
     why = _open(state, proposal, clock) if proposal.has_open_terms else _closed(proposal, proposal.record)
     facts = [fact("Discharged", not proposal.has_open_terms, why), *_sessions(state, proposal, proposal.record, clock)]
-    return write_status(proposal.obj, facts, clock.now, keep_others=True)
+    blocker = blocked_by(proposal.obj, why if proposal.has_open_terms else None)
+    return write_status(proposal.obj, facts, clock.now, keep_others=True, blocked_by=blocker)
 
 
 def _closed(proposal: IndexedProposal, record: Record) -> Why:
@@ -163,7 +167,8 @@ def _closed(proposal: IndexedProposal, record: Record) -> Why:
 
 def _open(state: SystemState, proposal: IndexedProposal, clock: Clock) -> Why:
     if state.system is None:
-        return Why("Overdue", f"there is no ExternalSystem {state.name} through which to end its terms")
+        text = f"there is no ExternalSystem {state.name} through which to end its terms"
+        return Why("Overdue", text, ("ExternalSystem", state.name), cause="SystemNotFound")
     open_terms = expiry.open_terms_of(state, proposal, clock)
     if open_terms.since is None:
         return _STANDING
@@ -176,9 +181,9 @@ def _open(state: SystemState, proposal: IndexedProposal, clock: Clock) -> Why:
 
 def _sessions(state: SystemState, proposal: IndexedProposal, record: Record, clock: Clock) -> Iterator[Fact]:
     """The condition appears only once there is something to say of sessions."""
-    why = stuck(expiry.open_terms_of(state, proposal, clock)) if proposal.has_open_terms and state.system else None
+    why = _in_use(expiry.open_terms_of(state, proposal, clock)) if proposal.has_open_terms and state.system else None
     known = proposal.status.condition("SessionsEnded")
-    if why and why.reason == "InUse":
+    if why:
         yield fact("SessionsEnded", False, why)
     elif record.outlasts:
         yield fact("SessionsEnded", None, Why("CannotEnd", record.outlasts))

@@ -84,7 +84,7 @@ def _runner_vouched_for(proposal: IndexedProposal, execution: Execution, release
     why = Why("Released", f"{releaser} vouched that it has ended")
     facts = [fact("RunnerTerminal", True, why), fact("Succeeded", None, why)]
     execution = execution.model_copy(update={"runner_ended_at": format_time(clock.now)})
-    return move(proposal, "Verifying", verifying.AWAITING.message, facts, clock.now, execution=execution)
+    return move(proposal, "Verifying", verifying.AWAITING, facts, clock.now, execution=execution)
 
 
 def _give_up_following(state: SystemState, proposal: IndexedProposal, clock: Clock) -> list[Step]:
@@ -105,7 +105,7 @@ def _supervise(state: SystemState, proposal: IndexedProposal, started: Execution
             return delete("Pod", pod.meta)
         why = Why("Running", f"pod {pod.meta.name} is running")
         facts = [fact("Started", True, why), fact("RunnerTerminal", False, why)]
-        return move(proposal, "Running", why.message, facts, clock.now)
+        return move(proposal, "Running", why, facts, clock.now)
     began = parse_time(started.started_at)
     start_by = began + parse_duration(runner.start_timeout)
     late = clock.reached(start_by)
@@ -125,7 +125,7 @@ def _note_obstacle(workloads: WorkloadIndex, proposal: IndexedProposal, pod: Pod
     unexplained = known is None or known.reason in ("Starting", "PodNotStarting")
     warning = workloads.warnings.get(pod.meta.name) if unexplained else None
     why = pod.obstacle or (Why("PodNotStarting", warning) if warning else None)
-    return move(proposal, "Running", why.message, [fact("Started", False, why)], clock.now) if why else []
+    return move(proposal, "Running", why, [fact("Started", False, why)], clock.now) if why else []
 
 
 def _wait_for_kubelet(proposal: IndexedProposal, pod: Pod | None, clock: Clock) -> list[Step]:
@@ -135,7 +135,7 @@ def _wait_for_kubelet(proposal: IndexedProposal, pod: Pod | None, clock: Clock) 
     known = proposal.status.condition("RunnerTerminal")
     since = parse_time(known.last_transition_time) if known and known.status == "Unknown" else clock.now
     phase: Phase = "Held" if clock.reached(since + verifying.HELD_AFTER) else "Running"
-    return move(proposal, phase, why.message, [fact("RunnerTerminal", None, why)], clock.now)
+    return move(proposal, phase, why, [fact("RunnerTerminal", None, why)], clock.now)
 
 
 def _runner_ended(proposal: IndexedProposal, execution: Execution, ended: Exit, clock: Clock) -> list[Step]:
@@ -161,4 +161,4 @@ def _runner_ended(proposal: IndexedProposal, execution: Execution, ended: Exit, 
         fact("RunnerTerminal", True, Why("Terminated", "the kubelet reported every container terminated")),
         fact("Final", False, verifying.AWAITING),
     ]
-    return move(proposal, "Verifying", verifying.AWAITING.message, facts, clock.now, execution=execution)
+    return move(proposal, "Verifying", verifying.AWAITING, facts, clock.now, execution=execution)

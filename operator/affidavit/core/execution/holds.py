@@ -69,5 +69,5 @@ def _overlap(state: SystemState, one: IndexedProposal, other: IndexedProposal) -
     if not one.changes.keys().isdisjoint(other.changes.keys()):
         return True
     # A grant to bob that ran beside the Expire of Bob could not tell what it made from what was there.
-    respelled = any((kind := state.types.get(group.type)) and kind.may_respell for group in one.spec.changes)
+    respelled = any(state.may_respell(group.type) for group in one.spec.changes)
     return respelled and not one.folded_keys.isdisjoint(other.folded_keys)

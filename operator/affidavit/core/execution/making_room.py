@@ -49,7 +49,7 @@ def _removals(state: SystemState, shortage: Shortage, resource: str, clock: Cloc
             for proposal in state.proposals.values():
                 decided = proposal.votes.comments or approvals.of(state.namespace, proposal.name)
                 if _waits(proposal) and not decided:
-                    yield from move(proposal, "Superseded", why.message, [fact("Started", False, why)], clock.now)
+                    yield from move(proposal, "Superseded", why, [fact("Started", False, why)], clock.now)
 
 
 def _inputs(state: SystemState, shortage: Shortage, clock: Clock) -> Iterator[Step]:

@@ -65,7 +65,7 @@ def _until_guards_are_tried(state: SystemState, proposal: IndexedProposal, clock
         return []
     why = Why("GuardsUnchecked", f"the guards cannot be tried: {failure.message}")
     phase, attempt = proposal.phase or "Pending", proposal.status.attempt + 1
-    return move(proposal, phase, why.message, [fact("Started", False, why)], clock.now, attempt=attempt)
+    return move(proposal, phase, why, [fact("Started", False, why)], clock.now, attempt=attempt)
 
 
 def _restored_denial(state: SystemState, proposal: IndexedProposal) -> Approval | None:
@@ -112,7 +112,7 @@ def _wait(proposal: IndexedProposal, approved: Fact, why: Why, clock: Clock, **f
     has_authority = approved.status == "True"
     fields["approved_at"] = (proposal.status.approved_at or format_time(clock.now)) if has_authority else None
     phase: Phase = "Approved" if has_authority else "Pending"
-    return move(proposal, phase, why.message, [approved, fact("Started", False, why)], clock.now, **fields)
+    return move(proposal, phase, why, [approved, fact("Started", False, why)], clock.now, **fields)
 
 
 def _stand_down(state: SystemState, proposal: IndexedProposal, approved: Fact, why: Why, clock: Clock) -> list[Step]:
@@ -125,7 +125,7 @@ def _prepared(state: SystemState, proposal: IndexedProposal) -> bool:
 
 
 def _end(proposal: IndexedProposal, phase: Phase, why: Why, clock: Clock, *facts: Fact) -> list[Step]:
-    return move(proposal, phase, why.message, [*facts, fact("Started", False, why)], clock.now)
+    return move(proposal, phase, why, [*facts, fact("Started", False, why)], clock.now)
 
 
 def _start(
@@ -174,7 +174,7 @@ def _start(
         approvers=tally.approvers[:64],
     )
     facts = [approved, fact("Started", pod is None, _STARTING if pod else Why("Extended", "it runs no Job"))]
-    return move(proposal, "Running", _STARTING.message, facts, clock.now, execution=execution)
+    return move(proposal, "Running", _STARTING, facts, clock.now, execution=execution)
 
 
 def _persists(failure: Failure) -> bool:

@@ -57,7 +57,7 @@ def advance(state: SystemState, proposal: IndexedProposal, record: Record, clock
     settling = min((_settle_after(state, name) for name in history.trusted(state, proposal).sources), default=math.inf)
     patience = (0.0 if settling == math.inf or record.released_by else settling) + slack + HELD_AFTER
     facts = [fact("ProviderTerminal", False if why.reason == "Active" else None, why), fact("Final", False, why)]
-    return move(proposal, "Held" if clock.reached(ended + patience) else "Verifying", why.message, facts, clock.now)
+    return move(proposal, "Held" if clock.reached(ended + patience) else "Verifying", why, facts, clock.now)
 
 
 def _terms_written_off(proposals: ProposalIndex, proposal: IndexedProposal) -> bool:
@@ -121,7 +121,7 @@ def _after_final(state: SystemState, proposal: IndexedProposal, view: View, sinc
     why = Why("Lag", "waiting for a read that shows the changes, or one from after the source's lag")
     lag = max(history.lag_of(state, name) for name in history.trusted(state, proposal).sources)
     phase: Phase = "Held" if clock.reached(since + lag + HELD_AFTER) else "Verifying"
-    return move(proposal, phase, why.message, [*_final_facts(record), fact("Converged", None, why)], clock.now)
+    return move(proposal, phase, why, [*_final_facts(record), fact("Converged", None, why)], clock.now)
 
 
 def extend(state: SystemState, proposal: IndexedProposal, clock: Clock) -> list[Step]:
@@ -172,7 +172,7 @@ def conclude(proposal: IndexedProposal, record: Record, clock: Clock) -> list[St
     else:
         why = Why("Unconverged", _what_is_lacking(proposal, record.outcome_read.source))
         facts.append(fact("Converged", False, why))
-    return move(proposal, record.outcome, why.message, facts, clock.now)
+    return move(proposal, record.outcome, why, facts, clock.now)
 
 
 def _what_is_lacking(proposal: IndexedProposal, source: str) -> str:

@@ -7,6 +7,7 @@ from affidavit.api.kinds import KINDS
 from affidavit.api.proposal import Proposal
 from affidavit.contract.defects import cause_of
 from affidavit.core.model import salvage
+from affidavit.core.model.blockers import blocked_by
 from affidavit.core.model.conditions import Why, fact, readiness, write_status
 from affidavit.core.model.effects import Step
 
@@ -57,4 +58,6 @@ def _not_ready(owner: Any, why: Why, now: float) -> list[Step]:
     kind = type(owner).__name__
     facts = readiness(why, why, stalled=kind != "Proposal")
     facts += [fact("Converged", None, why)] if kind == "DesiredState" else []
-    return write_status(owner, facts, now, keep_others=kind == "Proposal")
+    if kind == "Proposal":
+        return write_status(owner, facts, now, keep_others=True)
+    return write_status(owner, facts, now, blocked_by=blocked_by(owner, why))

@@ -1,12 +1,12 @@
 """A Proposal's life, as one table."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from affidavit.api.base import clip
 from affidavit.api.proposal import ENDED, Phase
 from affidavit.api.times import format_time
-from affidavit.core.model.conditions import Fact, write_status
+from affidavit.core.model.blockers import blocked_by
+from affidavit.core.model.conditions import Fact, Why, write_status
 from affidavit.core.model.effects import Step
 from affidavit.core.model.proposals import IndexedProposal
 
@@ -24,12 +24,11 @@ NEXT: dict[Phase | None, set[Phase]] = {
 }
 
 
-def move(
-    proposal: IndexedProposal, phase: Phase, message: str, facts: Iterable[Fact], now: float, **fields: Any
-) -> list[Step]:
+def move(proposal: IndexedProposal, to: Phase, why: Why, facts: list[Fact], now: float, **fields: Any) -> list[Step]:
     """Like every status write, this one fails if the Proposal has changed, so only one of two rival moves is made."""
-    if phase not in NEXT[proposal.phase]:
-        raise ValueError(f"Proposal {proposal.name} cannot go from {proposal.phase} to {phase}")
-    if phase in ENDED and not proposal.ended:
+    if to not in NEXT[proposal.phase]:
+        raise ValueError(f"Proposal {proposal.name} cannot go from {proposal.phase} to {to}")
+    if to in ENDED and not proposal.ended:
         fields["ended_at"] = format_time(now)
-    return write_status(proposal.obj, facts, now, keep_others=True, phase=phase, message=clip(message), **fields)
+    fields["blocked_by"] = None if to in ENDED else blocked_by(proposal.obj, why)
+    return write_status(proposal.obj, facts, now, keep_others=True, phase=to, message=clip(why.message), **fields)

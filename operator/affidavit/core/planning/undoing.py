@@ -171,11 +171,11 @@ class Undoing:
         return {place: precaution(self.proposal, key, each) for place, each in left.items() if each}
 
     def _expires(self, key: Key, place: Key) -> list[IndexedProposal]:
-        """The Expires that ran on this id since the grant, oldest first. One for another uid has spared this one."""
+        """The Expires that ran on this id since the grant, and reached what was granted. The oldest comes first."""
         later = (each for each in self.state.proposals.on(place) if each.moment > self.proposal.moment)
         ran = (each for each in later if each.action == "Expire" and each.outcome in history.JUDGED)
-        ours = (None, precaution(self.proposal, key, {EXISTENCE}).uid)
-        return [each for each in ran if not each.changes[place].precaution or each.changes[place].uid in ours]
+        uid = precaution(self.proposal, key, {EXISTENCE}).uid
+        return [each for each in ran if not _missed(each, place, uid)]
 
     def _note_sessions(self, key: Key, place: Key) -> None:
         """A later attempt that failed for another cause says nothing of the session."""
@@ -235,6 +235,14 @@ class Undoing:
             max_age = parse_duration(self.proposal.spec.policy_ref.evidence.max_age)
             self.state.evidence.want_read(unknown.read.began + max_age, self.clock)
         return unknown.why
+
+
+def _missed(expire: IndexedProposal, place: Key, uid: str | None) -> bool:
+    """It was for another uid; or it had none and found nothing, so a rename may have hidden the sessions from it."""
+    change = expire.changes[place]
+    if change.precaution:
+        return change.uid not in (None, uid)
+    return uid is not None and change.uid is None and expire.result(place) == "Found"
 
 
 def _saw(proposal: IndexedProposal, key: Key) -> bool:

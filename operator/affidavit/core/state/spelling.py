@@ -29,18 +29,18 @@ def renamed(state: SystemState, proposal: IndexedProposal, key: Key) -> list[Key
 
 def lookalikes(state: SystemState, proposal: IndexedProposal, key: Key) -> list[Key]:
     """What the system might take this id to mean, such as Bob for bob."""
-    kind = state.types.get(type_of(key))
-    if kind and not kind.may_respell:
+    if not state.may_respell(type_of(key)):
         return []
     return sorted({other for each in _inventories(state, proposal) for other in each.lookalikes(key)})
 
 
 def standing_already(state: SystemState, proposal: IndexedProposal) -> set[Key]:
-    """Before the runner starts: the creates that have a lookalike. An undo must never take that one."""
+    """Before the runner starts: the creates that have a lookalike, or may have. An undo must never take that one."""
     creates = {key for key, change in proposal.changes.items() if change.operation == "Create"}
-    if next(_inventories(state, proposal), None) is None:
+    if not (reads := [each.read for each in _inventories(state, proposal) if each.read]):
         return creates
-    return {key for key in creates if lookalikes(state, proposal, key)}
+    respelled = (key for key in creates if state.may_respell(type_of(key)))
+    return {key for key in respelled if lookalikes(state, proposal, key) or all(read.gap(key) for read in reads)}
 
 
 def made_as(state: SystemState, proposal: IndexedProposal, key: Key) -> Key | None:

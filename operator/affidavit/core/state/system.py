@@ -117,6 +117,9 @@ class SystemState:
     def holds(self) -> list[Hold]:
         return self.system.status.holds if self.system else []
 
+    def may_respell(self, type_name: str) -> bool:
+        return type_name not in self.types or self.types[type_name].may_respell
+
     def hold_of(self, proposal: IndexedProposal) -> Hold | None:
         own = proposal.uid, proposal.status.attempt
         return next((hold for hold in self.holds if (hold.execution, hold.attempt) == own), None)

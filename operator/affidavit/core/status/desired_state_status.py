@@ -8,6 +8,7 @@ from affidavit.contract.identity import show
 from affidavit.contract.wording import counted
 from affidavit.core.execution import discharging
 from affidavit.core.model.agenda import Clock
+from affidavit.core.model.blockers import blocked_by
 from affidavit.core.model.comparison import Comparison, Difference
 from affidavit.core.model.conditions import Fact, Why, fact, write_status
 from affidavit.core.model.desired_states import IndexedDesiredState
@@ -54,6 +55,7 @@ class Situation:
             self.desired.obj,
             self._conditions(why, outcome),
             self.clock.now,
+            blocked_by=blocked_by(self.desired.obj, why),
             resources=len(self.desired.intent.claims) if judged else None,
             drifted=len({each.key for each in self.drift}) if judged else None,
             unknown=len({each.key for each in self.unknown}) if judged else None,

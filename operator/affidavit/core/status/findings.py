@@ -12,6 +12,7 @@ from affidavit.contract.identity import id_of, type_of
 from affidavit.contract.wording import counted
 from affidavit.core.execution import discharging
 from affidavit.core.model.agenda import WorkItem
+from affidavit.core.model.blockers import blocked_by
 from affidavit.core.model.comparison import ABSENT, Difference
 from affidavit.core.model.conditions import Why, fact, write_status
 from affidavit.core.model.effects import Create, Step, child, delete, patch, step
@@ -153,7 +154,8 @@ def write(state: SystemState, subject: WorkItem, found: Mapping[Reason, Found], 
             body = {"metadata": {"labels": {names.POLICY: None} | labels}, "spec": spec}
             steps.append(step(patch("Finding", finding.metadata, body)))
         else:
-            steps += write_status(finding, [fact("Actionable", each.actionable, each.why)], now)
+            blocker = blocked_by(finding, each.why._replace(on=each.why.on or subject))
+            steps += write_status(finding, [fact("Actionable", each.actionable, each.why)], now, blocked_by=blocker)
     return steps + [removal for finding in existing.values() for removal in delete("Finding", finding.metadata)]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from affidavit.core.model.agenda import Clock, WorkItem
+from affidavit.core.model.blockers import blocked_by
 from affidavit.core.model.comparison import Draft
 from affidavit.core.model.conditions import Why, readiness, write_status
 from affidavit.core.model.effects import Step
@@ -60,4 +61,5 @@ def _policy_status(state: SystemState, name: str, clock: Clock) -> list[Step]:
     if problem is None and policy.problems:
         problem = Why("Invalid", "; ".join(map(str, policy.problems)))
     fine = Why("Suspended", "it starts nothing") if policy.spec.suspend else Why("InForce", "it is in force")
-    return write_status(state.policies[name], readiness(problem, fine, stalled=True), clock.now)
+    obj, stop = state.policies[name], problem or (fine if policy.spec.suspend else None)
+    return write_status(obj, readiness(problem, fine, stalled=True), clock.now, blocked_by=blocked_by(obj, stop))

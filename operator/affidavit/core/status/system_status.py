@@ -9,6 +9,7 @@ from affidavit.core.execution import making_room, writer_checks, writer_failures
 from affidavit.core.execution.holds import RunnerCapacity
 from affidavit.core.execution.starting import GUARDS
 from affidavit.core.model.agenda import Clock
+from affidavit.core.model.blockers import blocked_by
 from affidavit.core.model.conditions import Why, readiness, write_status
 from affidavit.core.model.effects import Fetch, LiveRead, Step, finalizer
 from affidavit.core.model.evidence import Unknown, trusted_read
@@ -44,6 +45,7 @@ def advance(state: SystemState, system: ExternalSystem, capacity: RunnerCapacity
         system,
         readiness(problem, Why("Observed", "its sources report"), stalled=state.problem is not None),
         clock.now,
+        blocked_by=blocked_by(system, problem),
         target=state.evidence.target,
         read_request=request if reading else status.read_request,
         read_requested_at=asked or status.read_requested_at,
