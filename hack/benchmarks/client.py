@@ -115,7 +115,10 @@ class Client:
             self._loop.call_soon_threadsafe(response.close)
 
     async def _open(self) -> None:
-        self._api, self._streams = aio.AsyncClient(self._access), aio.session(self._access)
+        self._api, self._streams = (
+            aio.AsyncClient(self._access),
+            aiohttp.ClientSession(**aio.session_options(self._access)),
+        )
 
     async def _stream(self, where: str, selectors: dict[str, str]) -> aiohttp.ClientResponse:
         now = await self._api.request("GET", where, params=selectors | {"limit": "1"})

@@ -13,6 +13,7 @@ from affidavit.api.times import format_time, parse_time
 from affidavit.collector.loop import Collector
 from affidavit.contract.reading import Item, Reading
 from affidavit.kube import client as kube
+from affidavit.kube.access import from_text
 from affidavit.kube.client import ApiError, Client
 from affidavit.kube.paths import path
 from tests.support.apiserver import ApiServer
@@ -68,7 +69,7 @@ class Fleet:
         return Reading("rack-7", [Coverage(type="server", state="Complete")], list(self.items), executions)
 
     def start(self):
-        client = kube.from_kubeconfig_text(self.api.kubeconfig("admin"))
+        client = Client(from_text(self.api.kubeconfig("admin")))
         self.collector = Collector(client, self.namespace, "fleet", "probe", self.folder, self.read)
         self.thread = threading.Thread(target=self.collector.run, daemon=True)
         self.thread.start()
@@ -253,7 +254,7 @@ def test_the_program_logs_no_secret_and_ends_on_sigterm(api, fleet, tmp_path):
 
 def test_the_client_pages_watches_and_keeps_preconditions(api, namespace):
     maps, first = path("ConfigMap", namespace), path("ConfigMap", namespace, "m0")
-    with kube.from_kubeconfig_text(api.kubeconfig("admin")) as client:
+    with Client(from_text(api.kubeconfig("admin"))) as client:
         made = [client.create(maps, {"metadata": {"name": f"m{n}", "labels": {"odd": str(n % 2)}}}) for n in range(5)]
         assert [len(page["items"]) for page in client.pages(maps, limit=2)] == [2, 2, 1]
         assert [each["metadata"]["name"] for each in client.list(maps, labels="odd=1")] == ["m1", "m3"]
@@ -284,11 +285,11 @@ def test_the_client_says_why_it_cannot_connect_and_quotes_no_token(api, tmp_path
     nowhere = api.kubeconfig("admin", server=f"https://127.0.0.1:{free_port()}")
     for connect, reason, cause in (
         (lambda: kube.connect(str(tmp_path / "absent")), "NotConfigured", "there is no kubeconfig at"),
-        (lambda: kube.from_kubeconfig_text("token: hunter2: ["), "NotConfigured", "it is not YAML"),
-        (lambda: kube.from_kubeconfig_text("hunter2"), "NotConfigured", "cannot use the kubeconfig"),
-        (lambda: kube.from_kubeconfig_text(nowhere, "other"), "NotConfigured", "other"),
-        (lambda: kube.from_kubeconfig_text(api.kubeconfig("admin", token="hunter2\nx")), "NotConfigured", "header"),
-        (lambda: kube.from_kubeconfig_text(nowhere), "Unreachable", "cannot reach the API server at https://127"),
+        (lambda: Client(from_text("token: hunter2: [")), "NotConfigured", "it is not YAML"),
+        (lambda: Client(from_text("hunter2")), "NotConfigured", "cannot use the kubeconfig"),
+        (lambda: Client(from_text(nowhere, "other")), "NotConfigured", "other"),
+        (lambda: Client(from_text(api.kubeconfig("admin", token="hunter2\nx"))), "NotConfigured", "header"),
+        (lambda: Client(from_text(nowhere)), "Unreachable", "cannot reach the API server at https://127"),
     ):
         with pytest.raises(ApiError, match=cause) as error:
             connect().get("/version")

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from affidavit.cli.deciding import Vote, decide, decision_options
+from affidavit.cli.deciding import decision_options, show_and_ask
 
 
 @click.command("approve", context_settings={"help_option_names": ["-h", "--help"]})
@@ -14,4 +14,4 @@ def command(**options: Any) -> None:
 
     An approval is permanent. It takes the verb `approve` on the Proposal's ChangePolicy.
     """
-    decide(Vote("Approve", "approved"), **options)
+    show_and_ask("approved", **options)

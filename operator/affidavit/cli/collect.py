@@ -25,15 +25,7 @@ from affidavit.contract.running import CREDENTIALS_DIR
 @click.option("--kubeconfig", help="A kubeconfig file, to collect from outside the cluster.")
 @click.option("--context", help="The kubeconfig context to use.")
 @click.option("-v", "--verbose", is_flag=True, help="Log every read, and a failing driver's traceback.")
-def command(
-    namespace: str | None,
-    system: str,
-    source: str,
-    credentials: Path,
-    kubeconfig: str | None,
-    context: str | None,
-    verbose: bool,
-) -> None:
+def command(system: str, source: str, credentials: Path, verbose: bool, **where: str | None) -> None:
     """Read one source of a system, and publish Observations (for pods)."""
     # PID 1 ignores a signal that it does not handle. Publishing is safe to break off at any point.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
@@ -43,10 +35,10 @@ def command(
     from affidavit.kube.logs import log_through
 
     try:
-        client = connect(kubeconfig, context)
+        client = connect(where["kubeconfig"], where["context"])
     except ApiError as error:
         raise click.ClickException(str(error)) from None
-    collector = Collector(client, namespace or client.namespace, system, source, credentials)
+    collector = Collector(client, where["namespace"] or client.namespace, system, source, credentials)
     log_through(collector.redact)
     log = logging.getLogger("affidavit")
     log.setLevel(logging.DEBUG if verbose else logging.INFO)

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from affidavit.cli.deciding import Vote, decide, decision_options
+from affidavit.cli.deciding import decision_options, show_and_ask
 
 
 @click.command("deny")
@@ -15,4 +15,4 @@ def command(**options: Any) -> None:
     A denial before the start wins over any approval. It stands until the changes differ in more than their expiry,
     or the Proposal is deleted.
     """
-    decide(Vote("Deny", "denied"), **options)
+    show_and_ask("denied", **options)

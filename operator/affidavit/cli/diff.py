@@ -8,17 +8,18 @@ from typing import Any
 import click
 
 from affidavit.api.base import Json
-from affidavit.cli.proposals import literal, span
+from affidavit.api.record import Read
+from affidavit.api.times import parse_time
+from affidavit.cli.connection import cluster_options
+from affidavit.cli.proposals import literal
 from affidavit.cli.references import reference
-from affidavit.cli.terminal import Failure, output_option, print_data, refuse, safe, table
+from affidavit.cli.terminal import output_option, print_data, refuse, safe, table
 from affidavit.contract.identity import id_of, show, type_of
-from affidavit.contract.wording import counted
-from affidavit.core.model.agenda import Clock, WorkItem
-from affidavit.core.model.inventory import Read
-from affidavit.manifests.reader import read_manifests
-from affidavit.service.cluster import JUDGED, Cluster, cluster_options
-from affidavit.service.diff.preview import preview, system_of
-from affidavit.service.diff.sections import Line, Section, sections
+from affidavit.contract.wording import counted, span
+from affidavit.manifests.reader import Manifests, read_manifests
+from affidavit.service.cluster import Cluster
+from affidavit.service.diff.preview import preview
+from affidavit.service.diff.sections import Line, Section, diff
 
 _SUBJECTS = ("DesiredState", "ExternalSystem", "ChangePolicy")
 _RESULTS = ("Agrees", "Drift", "Error", "NotEnoughEvidence")  # by exit status
@@ -41,42 +42,24 @@ def command(cluster: Cluster, name: str | None, paths: Sequence[str], everything
     """
     if name is not None and paths:
         raise click.UsageError("give NAME or -f, not both")
-    found = _previewed(cluster, paths, everything) if paths else _stored(cluster, name, everything)
-    now = time.time()
+    subject = None if name is None else _subject(name)
+    found = preview(cluster, _read(paths), everything) if paths else diff(cluster, subject, everything)
     if output:
         print_data(as_data(found), output)
     else:
-        click.echo(as_text(found, now))
+        click.echo(as_text(found, time.time()))
     raise SystemExit(status(found))
 
 
-def _stored(cluster: Cluster, text: str | None, everything: bool) -> list[Section]:
-    system, only = None, None
-    if text is not None:
-        kind, name = reference(text, *_SUBJECTS)
-        kinds = (kind,) if "/" in text else _SUBJECTS
-        subject = next(filter(None, (cluster.client.find(cluster.path(each, name)) for each in kinds)), None)
-        subject = subject or cluster.get(kind, name)
-        system = system_of(subject)
-        only = None if subject["kind"] == "ExternalSystem" else WorkItem(subject["kind"], name)
-    systems = cluster.load(system).systems
-    if not systems:
-        # A pipeline that points at the wrong namespace must not pass.
-        raise Failure(f"there is nothing of Affidavit's in namespace {cluster.namespace}")
-    clock = Clock(time.time())
-    return [each for _, w in sorted(systems.items()) for each in sections(w, clock, only=only, everything=everything)]
+def _subject(text: str) -> tuple[Sequence[str], str]:
+    kind, name = reference(text, *_SUBJECTS)
+    return (kind,) if "/" in text else _SUBJECTS, name
 
 
-def _previewed(cluster: Cluster, paths: Sequence[str], everything: bool) -> list[Section]:
+def _read(paths: Sequence[str]) -> Manifests:
     manifests = read_manifests(paths)
     refuse(manifests.problems, "nothing was compared", status=2)
-    given = [each for each in manifests.objects if each.object.kind in JUDGED and each.object.kind != "Proposal"]
-    if not given:
-        raise Failure("the manifests hold no DesiredState, ChangePolicy, ExternalSystem or Observation")
-    cluster = cluster.for_objects([each.object for each in given])
-    bodies = [each.document.body for each in given]
-    stored = [each for system in sorted(set(map(system_of, bodies))) for each in cluster.snapshot(system)]
-    return preview(cluster.namespace, stored, bodies, time.time(), everything)
+    return manifests
 
 
 def status(found: Sequence[Section]) -> int:
@@ -119,7 +102,7 @@ def _section(section: Section, now: float) -> Iterator[str]:
 
     def cells(observed: Any, read: Read | None, verdict: str, detail: str) -> tuple[str, ...]:
         mark = f" [{numbers.setdefault(detail, len(numbers) + 1)}]" if detail else ""
-        age = ("-" if read.began > now + 1 else "") + span(now - read.began) if read else "-"
+        age = ("-" if (began := parse_time(read.read_at)) > now + 1 else "") + span(now - began) if read else "-"
         return "?" if observed is None else literal(observed), read.source if read else "-", age, verdict + mark
 
     rows = []
@@ -127,9 +110,8 @@ def _section(section: Section, now: float) -> Iterator[str]:
         desired = "-" if line.desired is None else literal(line.desired)
         judged = cells(line.observed, line.read, line.verdict, line.detail)
         rows.append((show(line.key), line.field or "-", desired, *judged))
-        rows += [
-            ("", "", "", *cells(each.observed, each.read, "(decides nothing)", each.detail)) for each in line.asides
-        ]
+        for each in line.asides:
+            rows.append(("", "", "", *cells(each.observed, each.read, "(decides nothing)", each.detail)))
     yield f"{section.kind} {section.name}, on {section.system}"
     if rows:
         yield table(_HEADER, rows)

@@ -1,12 +1,10 @@
 """`affidavit operator`."""
 
 import asyncio
-import os
-import socket
+from typing import Any
 
 import click
 
-from affidavit.api.policy import Mode
 from affidavit.api.times import parse_duration
 from affidavit.cli.terminal import Failure
 
@@ -48,38 +46,11 @@ from affidavit.cli.terminal import Failure
 @click.option("--kubeconfig", help="By default $KUBECONFIG, ~/.kube/config, or the pod's ServiceAccount.")
 @click.option("--context", help="The kubeconfig's context.")
 @click.option("--as", "user", help="Act as this user, such as the chart's ServiceAccount, which the guards trust.")
-def command(
-    *,
-    image: str,
-    image_pull_policy: str,
-    pull_secrets: tuple[str, ...],
-    max_mode: Mode,
-    namespaces: tuple[str, ...],
-    excluded: tuple[str, ...],
-    lease_namespace: str | None,
-    lease_name: str,
-    listen: str,
-    log_level: str,
-    log_format: str,
-    webhook: str | None,
-    webhook_reasons: tuple[str, ...],
-    keep_proposals: int,
-    keep_proposals_for: float,
-    stall_timeout: float,
-    restoring: bool,
-    kubeconfig: str | None,
-    context: str | None,
-    user: str | None,
-) -> None:
+def command(listen: str, stall_timeout: float, **flags: Any) -> None:
     """Run the operator."""
-    from dataclasses import replace
-
     from affidavit.controller.main import run
-    from affidavit.controller.options import Options, Webhook
+    from affidavit.controller.options import Options
     from affidavit.controller.telemetry import logs
-    from affidavit.core.model.sandbox import Images
-    from affidavit.core.model.settings import Settings
-    from affidavit.drivers import types_of
     from affidavit.kube.access import discover
     from affidavit.kube.errors import ApiError
 
@@ -89,24 +60,11 @@ def command(
     if not 6 <= stall_timeout <= 3600:
         raise click.BadParameter("give between 6s and 1h", param_hint="--stall-timeout")
     try:
-        access = discover(kubeconfig, context)
+        access = discover(flags["kubeconfig"], flags["context"], flags["user"])
     except ApiError as error:
         raise Failure(str(error)) from None
-    logs.configure(log_level, log_format)
-    images = Images(image, image_pull_policy, pull_secrets)
-    options = Options(
-        settings=Settings(types_of, images, max_mode, keep_proposals, keep_proposals_for, restoring),
-        identity=os.environ.get("POD_NAME") or f"{socket.gethostname()}-{os.getpid()}",
-        lease_namespace=lease_namespace or access.namespace,
-        lease_name=lease_name,
-        host=host.strip("[]"),
-        port=int(port),
-        namespaces=namespaces,
-        excluded=excluded,
-        webhook=Webhook(webhook, os.environ.get("AFFIDAVIT_WEBHOOK_URL", ""), webhook_reasons) if webhook else None,
-        stall_timeout=stall_timeout,
-    )
+    logs.configure(flags["log_level"], flags["log_format"])
     try:
-        asyncio.run(run(options, replace(access, user=user) if user else access))
+        asyncio.run(run(Options.of(flags, host.strip("[]"), int(port), stall_timeout, access.namespace), access))
     except OSError as error:
         raise Failure(f"cannot listen on {listen}: {error.strerror}") from None

@@ -4,16 +4,16 @@ import json
 import math
 import re
 import textwrap
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from affidavit.api.times import format_duration, format_time, parse_time
+from affidavit.api.proposal import Proposal
+from affidavit.api.times import parse_time
 from affidavit.cli.terminal import safe, table
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, compact, id_of, key_of, show, type_of
-from affidavit.contract.wording import counted
-from affidavit.core.model.proposals import IndexedProposal
-from affidavit.core.planning.authority import ESCALATIONS
+from affidavit.contract.wording import ESCALATIONS, counted, moment
+from affidavit.service.decide import Review
 
 _ONE_A_LINE = 12
 _MAX_VALUES = 200
@@ -28,26 +28,31 @@ def literal(value: Any) -> str:
     return safe(json.dumps(value, ensure_ascii=False, sort_keys=True))
 
 
-def span(seconds: float) -> str:
-    """A length of time, to the two units that matter."""
-    days, rest = divmod(round(abs(seconds)), 86400)
-    if days >= 2:
-        return f"{days}d" + (f"{rest // 3600}h" if rest >= 3600 else "")
-    return format_duration(abs(seconds) // 60 * 60 if abs(seconds) >= 3600 else abs(seconds))
-
-
-def moment(seconds: float, now: float) -> str:
-    distance = span(now - seconds)
-    return f"{format_time(int(seconds))} ({f'in {distance}' if seconds > now else f'{distance} ago'})"
-
-
 def labelled(facts: Iterable[tuple[str, object]]) -> str:
     """Label and value, aligned. Each value stays on one line, so that a requester's text cannot pose as a fact."""
     return table((), ((f"{label}:" if label else "", value) for label, value in facts if value))
 
 
-def heading(proposal: IndexedProposal, now: float) -> str:
-    spec = proposal.spec
+def describe(shown: Review, now: float, everything: bool) -> str:
+    parts = _heading(shown.proposal, now), _changes(shown, now, everything), labelled(_consequences(shown))
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _consequences(shown: Review) -> Iterator[tuple[str, object]]:
+    if shown.decision.verdict == "written off":
+        yield "You accept", "that these terms close with NOTHING undone: what they granted stays in the system"
+        yield "Not released", shown.busy and "its execution is not final, and keeps its hold"
+    elif shown.decision.verdict == "released" and (execution := shown.proposal.status.execution):
+        yield "Held because", shown.proposal.status.message
+        yield "Pod", execution.pod
+        yield "Runner", f"ended at {ended}" if (ended := execution.runner_ended_at) else "NOT known to have ended"
+        yield "Operations", ", ".join(execution.operations)
+        yield "You vouch", "that the runner has ended, and that none of its work can still land in the system"
+        yield "Then", "after a new read, other Proposals may change these resources"
+
+
+def _heading(proposal: Proposal, now: float) -> str:
+    spec, meta, status = proposal.spec, proposal.metadata, proposal.status
     rules = spec.policy_ref.approval
     needs = f"needs {counted(rules.quorum, 'approval')}" if spec.mode == "Approve" else "needs no approval"
     if spec.mode == "Approve" and rules.exclude_requester and spec.desired_state_ref:
@@ -58,7 +63,7 @@ def heading(proposal: IndexedProposal, now: float) -> str:
     asked = spec.desired_state_ref is not None
     return labelled(
         [
-            ("Proposal", f"{proposal.name} in namespace {proposal.meta.namespace}"),
+            ("Proposal", f"{meta.name} in namespace {meta.namespace}"),
             ("Action", f"{spec.action}: {spec.summary}"),
             ("System", f"{spec.system_ref.name}, target {spec.target}"),
             ("Policy", f"{spec.policy_ref.name}, {needs}"),
@@ -68,12 +73,12 @@ def heading(proposal: IndexedProposal, now: float) -> str:
             ("Evidence", "; ".join(reads)),
             *_runner(proposal),
             ("Digest", spec.digest),
-            ("State", f"{proposal.phase}: {proposal.status.message}" if proposal.phase else "new"),
+            ("State", f"{status.phase}: {status.message}" if status.phase else "new"),
         ]
     )
 
 
-def _runner(proposal: IndexedProposal) -> Iterator[tuple[str, object]]:
+def _runner(proposal: Proposal) -> Iterator[tuple[str, object]]:
     if (runner := proposal.spec.runner) is None:
         yield "Runner", "none: nothing changes outside now"
         return
@@ -86,34 +91,29 @@ def _runner(proposal: IndexedProposal) -> Iterator[tuple[str, object]]:
     yield "  Account", runner.service_account_name
 
 
-def changes(
-    proposal: IndexedProposal, now: float, *, keys: Collection[Key] | None = None, everything: bool = False
-) -> str:
+def _changes(shown: Review, now: float, everything: bool) -> str:
     """Like changes together. Whatever is left out for length is counted, and each kind of change keeps its heading."""
     groups: dict[tuple[str, tuple[str, ...]], list[Key]] = {}
     details: dict[int, tuple[str, ...]] = {}
-    for key, change in proposal.changes.items():
-        if keys is None or key in keys:
-            if id(change) not in details:
-                details[id(change)] = (change.operation, *_details(change, proposal.approved_end(key), now))
-            groups.setdefault((type_of(key), details[id(change)]), []).append(key)
+    for key, change in shown.changes.items():
+        if id(change) not in details:
+            details[id(change)] = (change.operation, *_details(change, shown.ends[key], now))
+        groups.setdefault((type_of(key), details[id(change)]), []).append(key)
     lines: list[str] = []
     hidden = 0
     for (kind, (operation, *facts)), members in groups.items():
         if len(lines) > 2 * _MAX_LINES and not everything:
             hidden += len(members)
             continue
-        lines += [
-            f"{_SIGNS[operation]} {operation.lower()} {len(members):,} {kind}",
-            *(f"    {each}" for each in facts),
-        ]
+        lines.append(f"{_SIGNS[operation]} {operation.lower()} {len(members):,} {kind}")
+        lines += [f"    {each}" for each in facts]
         room = max(_ONE_A_LINE, _MAX_LINES - len(lines))
         listing, left_out = ([show(key) for key in members], 0) if everything else _identities(members, room)
         lines += [f"      {each}" for each in listing]
         hidden += left_out
     if hidden:
         lines.append(f"NOT SHOWN: {counted(hidden, 'resource')} of these. --all lists every one.")
-    if proposal.spec.partial and keys is None:
+    if shown.proposal.spec.partial and shown.decision.verdict != "written off":
         lines.append("More changes follow in further Proposals, each with its own decision.")
     return "\n".join(map(safe, lines))
 

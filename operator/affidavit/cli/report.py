@@ -3,24 +3,21 @@
 import functools
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import click
 
-from affidavit.api.record import Read
 from affidavit.api.times import parse_duration, parse_time
+from affidavit.cli.connection import cluster_options
 from affidavit.cli.terminal import Failure, note, print_data
 from affidavit.contract.wording import counted
-from affidavit.core.model.agenda import Clock
-from affidavit.core.state.store import Store
-from affidavit.report import page, streams, tables
-from affidavit.report.account import Account, draw_up
-from affidavit.report.ledger import Ledger
-from affidavit.report.present import TONES, Compared, Subject, graph
-from affidavit.service.cluster import JUDGED, Cluster, cluster_options
-from affidavit.service.diff.sections import AGREES, Line, sections
+from affidavit.report import page, tables
+from affidavit.report.account import Account
+from affidavit.service.cluster import Cluster
+from affidavit.service.errors import ServiceError
+from affidavit.service.report import report
 
 _NOTED_GAPS = 20
 
@@ -44,8 +41,7 @@ def _cluster_unless_offline(function: Callable[..., None]) -> Callable[..., None
     @functools.wraps(connected)
     def either(*, offline: bool, **given: Any) -> None:
         if offline:
-            own = {name: given[name] for name in ("start", "end", "paths", "output")}
-            function(cluster=None, only=given["namespace"], **own)
+            function(cluster=None, **given)
         else:
             connected(**given)
 
@@ -58,57 +54,19 @@ def _cluster_unless_offline(function: Callable[..., None]) -> Callable[..., None
 @click.option("--stream", "paths", metavar="FILE", multiple=True, help="A saved operator log, or -. May be repeated.")
 @click.option("-o", "--output", type=click.Choice(["html", "csv", "json", "yaml"]), default="csv", show_default=True)
 @_cluster_unless_offline
-def command(
-    cluster: Cluster | None,
-    start: float | None,
-    end: float | None,
-    paths: Sequence[str],
-    output: str,
-    only: str | None = None,
-) -> None:
+def command(cluster: Cluster | None, paths: Sequence[str], output: str, start: float | None, **given: Any) -> None:
     """Say who had what, from when to when, who asked and why, who approved, and which read confirmed it.
 
     It reads the cluster and saved audit streams, and says where evidence or records are lacking.
     """
-    if start is not None and end is not None and start > end:
+    if start is not None and given["end"] is not None and start > given["end"]:
         raise click.UsageError("--from is after --to")
     if cluster is None and not paths:
         raise click.UsageError("--offline needs --stream")
-    ledger, namespace = Ledger(), cluster.namespace if cluster else only
-    for path in paths:
-        try:
-            ledger.take_stream(streams.read(path), namespace)
-        except OSError as error:
-            raise Failure(f"cannot read {path}: {error.strerror}") from None
-    subjects = add_cluster(ledger, cluster.load(kinds=(*JUDGED, "Approval", "Finding")), time.time()) if cluster else []
-    _print(draw_up(ledger, subjects, namespace, start, end, time.time()), output)
-
-
-def add_cluster(ledger: Ledger, store: Store, now: float) -> list[Subject]:
-    systems = store.systems.values()
-    ledger.take_cluster(
-        (proposal for state in systems for proposal in state.proposals.values()),
-        (approval for each in store.namespace.approvals.values() for approval in each.values()),
-        (finding for state in systems for each in state.findings.values() for finding in each.values()),
-    )
-    return list(_subjects(store, Clock(now)))
-
-
-def _subjects(store: Store, clock: Clock) -> Iterator[Subject]:
-    for _, state in sorted(store.systems.items()):
-        for section in sections(state, clock, everything=True):
-            compared = sorted(map(_compared, section.lines), key=lambda each: TONES.index(each.tone))
-            subject = Subject(section.system, section.kind, section.name, compared, section.problems + section.blind)
-            if section.kind == "DesiredState" and compared:
-                subject.nodes = graph(state.desired_states[section.name].intent.claims, state.types, compared)
-            if compared or subject.problems:
-                yield subject
-
-
-def _compared(line: Line) -> Compared:
-    tone = "doubt" if line.in_doubt else "bad" if line.differs else "good" if line.verdict == AGREES else "idle"
-    read = Read(source=line.read.source, read_at=line.read.read_at) if line.read else None
-    return Compared(line.key, line.verdict, tone, line.field, line.desired, line.observed, read, line.detail)
+    try:
+        _print(report(cluster, paths, (start, given["end"]), given.get("namespace")), output)
+    except ServiceError as error:
+        raise Failure(str(error)) from None
 
 
 def _print(account: Account, output: str) -> None:

@@ -1,26 +1,20 @@
 """`affidavit request`: ask for access that ends by itself, and wait for it."""
 
-import time
-
 import click
 
 from affidavit.api import names
 from affidavit.api.base import Json
 from affidavit.api.desired import DesiredState
+from affidavit.cli.connection import cluster_options, duration
 from affidavit.cli.terminal import Failure, note, output_option, print_data, safe
-from affidavit.core.model.desired_states import IndexedDesiredState
-from affidavit.kube.client import ApiError
-from affidavit.manifests.reader import read_manifests
-from affidavit.service.cluster import Cluster, cluster_options, explained
-from affidavit.service.diff.preview import applied, system_of
-from affidavit.service.following import deadline_after, duration, follow
-from affidavit.service.outcomes import EXIT_STATUS, Progress, is_spent, progress
+from affidavit.manifests.reader import Manifest, read_manifests
+from affidavit.service import wait as waiting
+from affidavit.service.cluster import Cluster
+from affidavit.service.errors import InvalidRequest
+from affidavit.service.request import request
+from affidavit.service.wait import Outcome, Progress
 
-_TRIES = 5
-
-
-class _Refused(Exception):
-    """The request is invalid, and nothing was stored."""
+_EXIT_STATUS: dict[Outcome, int] = {"Requested": 0, "Granted": 0, "Denied": 1, "TimedOut": 3, "Invalid": 4}
 
 
 @click.command("request")
@@ -36,14 +30,15 @@ def command(cluster: Cluster, path: str, term: str | None, wait: bool, timeout: 
     Exits with 0 when granted (without --wait: when stored), 1 when denied, 2 on an error, 3 when timed out, and 4
     when the request is invalid or no policy would grant it.
     """
-    deadline = deadline_after(timeout)
-    desired = None
+    deadline, desired = waiting.deadline_after(timeout), None
     try:
-        body, given = _read(path, term)
-        cluster = cluster.for_objects([given])
-        desired = DesiredState.model_validate(_submit(cluster, body))
+        given = _read(path)
+        cluster = cluster.for_objects([given.object])
+        desired, replaced = request(cluster, given.document.body, term)
+        if replaced:
+            note(f"The duration of DesiredState {desired.metadata.name} was granted once already. It was replaced.")
         state = Progress("Requested", "Stored", "it is stored")
-    except _Refused as refusal:
+    except InvalidRequest as refusal:
         state = Progress("Invalid", "Refused", str(refusal))
     if desired and wait:
         desired, state = _wait(cluster, desired, deadline)
@@ -52,96 +47,31 @@ def command(cluster: Cluster, path: str, term: str | None, wait: bool, timeout: 
     elif desired:
         click.echo(_sentence(desired, state))
     else:
-        raise Failure(f"{state.message}\nnothing was requested", EXIT_STATUS[state.outcome])
+        raise Failure(f"{state.message}\nnothing was requested", _EXIT_STATUS[state.outcome])
     if desired and state.outcome in ("TimedOut", "Invalid"):
         withdraw = cluster.command("kubectl", "delete", "desiredstate", desired.metadata.name)
         note(f"The request stands, and may still be granted. To withdraw it: {withdraw}")
-    raise SystemExit(EXIT_STATUS[state.outcome])
+    raise SystemExit(_EXIT_STATUS[state.outcome])
 
 
-def _read(path: str, term: str | None) -> tuple[Json, DesiredState]:
+def _read(path: str) -> Manifest[DesiredState]:
     manifests = read_manifests([path])
     if manifests.problems:
-        raise _Refused("\n".join(map(safe, manifests.problems)))
-    found = manifests.of(DesiredState)
-    if len(found) != 1 or len(manifests.objects) + len(manifests.others) != 1:
-        raise _Refused(f"{safe(path)} must hold one DesiredState and nothing else")
-    given, body = found[0].object, found[0].document.body
-    if not (term or IndexedDesiredState(given).time_bound):
-        raise _Refused("a request must end: give --for, or a duration or expiresAt in the file")
-    spec = body["spec"]
-    if term:
-        spec = {name: value for name, value in spec.items() if name != "expiresAt"} | {"duration": term}
-    kept = ("name", "generateName", "labels", "annotations")
-    metadata = {name: value for name, value in body["metadata"].items() if name in kept and value}
-    return {"apiVersion": names.API_VERSION, "kind": "DesiredState", "metadata": metadata, "spec": spec}, given
-
-
-def _submit(cluster: Cluster, body: Json) -> Json:
-    caller = cluster.caller()
-    annotations = body["metadata"].get("annotations", {}) | {names.REQUESTED_BY: caller}
-    body = body | {"metadata": body["metadata"] | {"annotations": annotations}}
-    for _ in range(_TRIES):
-        try:
-            return _write(cluster, body, caller)
-        except ApiError as error:
-            if error.status in (400, 413, 422):
-                raise _Refused(explained(error)) from None
-            if error.status != 409:
-                raise
-    raise Failure("the DesiredState keeps changing, or is still being deleted; nothing was requested")
-
-
-def _write(cluster: Cluster, body: Json, caller: str) -> Json:
-    client, name = cluster.client, body["metadata"].get("name")
-    old = client.find(cluster.path("DesiredState", name)) if name else None
-    if old is None or "deletionTimestamp" in old["metadata"]:
-        return client.create(cluster.path("DesiredState"), body)
-    owner = old["metadata"].get("annotations", {}).get(names.REQUESTED_BY)
-    if owner != caller:
-        # Writing over it would end the terms of whatever it names and this request does not.
-        whose = f"was requested by {owner}" if owner else "names no requester"
-        raise _Refused(safe(f"DesiredState {name} exists and {whose}: choose another name, or use generateName"))
-    version = old["metadata"]["resourceVersion"]
-    if body["spec"].get("duration") and _used_up(cluster, old, body):
-        note(f"The duration of DesiredState {name} was granted once already. Replacing it with a new request.")
-        client.delete(cluster.path("DesiredState", name), uid=old["metadata"]["uid"], version=version)
-        return client.create(cluster.path("DesiredState"), body)
-    marks = ((old["metadata"].get(part, {}), body["metadata"].get(part, {})) for part in ("labels", "annotations"))
-    if old["spec"] == body["spec"] and all(wanted.items() <= there.items() for there, wanted in marks):
-        return old  # so that a caller who may only create can take up waiting again
-    patch = {
-        "metadata": body["metadata"] | {"resourceVersion": version},
-        "spec": dict.fromkeys(old["spec"]) | body["spec"],
-    }
-    return client.patch(cluster.path("DesiredState", name), patch)
-
-
-def _used_up(cluster: Cluster, old: Json, body: Json) -> bool:
-    """A duration counts from the first grant to this UID, so under it the request would get too little or nothing."""
-    name = old["metadata"]["name"]
-    proposals = cluster.client.list(cluster.path("Proposal"), labels=f"{names.DESIRED_STATE}={name}")
-    stored = [old, *proposals, *cluster.objects("ExternalSystem", system_of(old))] if proposals else []
-    return any(is_spent(cluster.namespace, name, each, time.time()) for each in (stored, applied(stored, [body])))
+        raise InvalidRequest("\n".join(map(safe, manifests.problems)))
+    if len(manifests.of(DesiredState)) != 1 or len(manifests.objects) + len(manifests.others) != 1:
+        raise InvalidRequest(f"{safe(path)} must hold one DesiredState and nothing else")
+    return manifests.of(DesiredState)[0]
 
 
 def _wait(cluster: Cluster, asked: DesiredState, deadline: float) -> tuple[DesiredState, Progress]:
-    name = asked.metadata.name
-    desired, state = asked, None
-    for found in follow(cluster.client, cluster.path("DesiredState"), f"metadata.name={name}", deadline):
-        if not found or found[0]["metadata"]["uid"] != asked.metadata.uid:
-            raise Failure(f"DesiredState {name} was deleted before it was granted")
-        desired = DesiredState.model_validate(found[0])
-        if desired.spec != asked.spec:
-            raise Failure(f"DesiredState {name} was changed by someone else before it was granted")
-        before, state = state, progress(desired, time.time())
-        if state.outcome != "Requested":
-            return desired, state
-        if state != before and state.reason != "NotJudged":
+    before = None
+    for desired, state in waiting.wait(cluster, asked, deadline):
+        if state.outcome == "Requested" and state != before and state.reason != "NotJudged":
             note(f"{state.reason}: {state.message}")
             for proposal in desired.status.proposals if state.reason == "AwaitingApproval" else ():
                 note(f"  an approver can run: {cluster.command('kubectl', 'approve', proposal)}")
-    return desired, progress(desired, time.time())._replace(outcome="TimedOut")
+        before = state
+    return desired, state
 
 
 def _sentence(desired: DesiredState, state: Progress) -> str:
@@ -157,10 +87,12 @@ def _sentence(desired: DesiredState, state: Progress) -> str:
 
 
 def _result(cluster: Cluster, desired: DesiredState | None, state: Progress) -> Json:
+    blocked = desired.status.blocked_by if desired and state.outcome != "Requested" else None
     return state._asdict() | {
         "namespace": cluster.namespace,
         "name": desired and desired.metadata.name,
         "requester": desired and desired.metadata.annotations.get(names.REQUESTED_BY),
         "expiresAt": desired.status.expires_at if desired and state.outcome == "Granted" else None,
         "proposals": desired.status.proposals if desired else [],
+        "blockedBy": blocked and blocked.dump(),
     }

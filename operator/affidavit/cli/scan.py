@@ -1,20 +1,17 @@
 """`affidavit scan`."""
 
 import re
-import time
+from typing import Any
 
 import click
 
 from affidavit.api.base import LABEL_PATTERN
 from affidavit.api.names import child_name
+from affidavit.cli.connection import cluster_options
 from affidavit.cli.terminal import Failure, note, output_option, print_objects, warn_of_size
 from affidavit.contract.wording import counted
-from affidavit.core.model.agenda import Clock
-from affidavit.core.state.system import SystemState
-from affidavit.manifests.packing import pack
-from affidavit.service.cluster import Cluster, cluster_options
-from affidavit.service.scan import Selection, scan
-from affidavit.spreadsheets.assembly import desired_state
+from affidavit.service.cluster import Cluster
+from affidavit.service.scan import Selection, adopt
 
 _NO_EVIDENCE = 3
 _MAX_PREFIX = 48  # a longer one would be cut in a hashed name, and the next scan would take that for somebody else's
@@ -30,17 +27,7 @@ _MAX_PREFIX = 48  # a longer one would be cut in a hashed name, and the next sca
 @click.option("--strict", is_flag=True, help="Print nothing, and exit with 3, if the evidence has any gap.")
 @output_option
 @cluster_options
-def command(
-    cluster: Cluster,
-    system: str,
-    unmatched: bool,
-    claimed: bool,
-    types: tuple[str, ...],
-    by: str | None,
-    name: str | None,
-    strict: bool,
-    output: str | None,
-) -> None:
+def command(cluster: Cluster, system: str, name: str | None, strict: bool, output: str | None, **chosen: Any) -> None:
     """Print what was observed as DesiredStates, to review and commit.
 
     It applies nothing. By default it prints what the system's policies match. Evidence that is stale or incomplete
@@ -49,32 +36,15 @@ def command(
     if name is not None and not (re.fullmatch(LABEL_PATTERN, name) and len(name) <= _MAX_PREFIX):
         raise click.BadParameter(f"must be a DNS label of at most {_MAX_PREFIX} characters", param_hint="--name")
     prefix = name or f"{system if len(system) <= 40 else child_name(system, limit=40)}-adopted"
-    state = cluster.system(system)
-    _check(state, types, by)
-    found = scan(state, Selection(prefix, types, unmatched, claimed), Clock(time.time()))
+    objects, found = adopt(cluster, system, Selection(prefix, **chosen))
     for gap in found.gaps:
         note(f"warning: {gap}")
     if not found.has_read:
         raise Failure(f"not enough evidence: no source of {system} has a read that counts", _NO_EVIDENCE)
     if strict and found.gaps:
         raise Failure(f"the evidence has {counted(len(found.gaps), 'gap')}; nothing was printed", _NO_EVIDENCE)
-    objects = [
-        desired_state(each, None, {"systemRef": {"name": system}, "resources": entries})
-        for each, entries in pack(prefix, found.resources, by).items()
-    ]
     warn_of_size(objects)
     print_objects(objects, output)
     for line in found.notes:
         note(line)
     note(f"{counted(len(found.resources), 'resource')} in {counted(len(objects), 'DesiredState')}; nothing was applied")
-
-
-def _check(state: SystemState, types: tuple[str, ...], by: str | None) -> None:
-    if state.problem:
-        raise Failure(f"ExternalSystem {state.name} is invalid: {state.problem}")
-    for name in types:
-        if name not in state.types:
-            raise Failure(f"{state.name} has no type {name}; it has {', '.join(sorted(state.types))}")
-    keys = sorted({key for name in types or state.types for key in state.types[name].id_keys})
-    if by is not None and by not in keys:
-        raise Failure(f"--by takes an id key: {', '.join(keys)}")

@@ -10,7 +10,7 @@ from affidavit.api.times import parse_duration, parse_time
 from affidavit.contract import values
 from affidavit.contract.defects import as_problem
 from affidavit.contract.identity import Key, combinations, key_of, show, type_of
-from affidavit.contract.types import Invalid, ResourceType, Types
+from affidavit.contract.types import Invalid, Path, ResourceType, Types
 
 MAX_BULK = 1_000_000
 """Values in a DesiredState once `forEach` is written out. Each is compared, hashed and frozen in one go."""
@@ -43,6 +43,12 @@ class Intent:
     bulk: int = 0
     met_defect: bool = False
     """One of the problems is an unexpected exception, which may not come again."""
+
+
+class NoSuchEntry(Invalid):
+    def __init__(self, path: Path, name: str) -> None:
+        self.name = values.brief(name)
+        super().__init__(path, f"no entry is named {self.name}")
 
 
 def read_intent(spec: DesiredSpec, types: Types) -> Intent:
@@ -152,7 +158,7 @@ def _time_problems(spec: DesiredSpec) -> list[Invalid]:
 
 
 def _graph_problems(entries: list[Entry]) -> list[Invalid]:
-    problems = []
+    problems: list[Invalid] = []
     places = {entry.name: index for index, entry in enumerate(entries) if entry.name}
     absent = {entry.name for entry in entries if entry.ensure == "Absent"}
     sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
@@ -160,7 +166,7 @@ def _graph_problems(entries: list[Entry]) -> list[Invalid]:
         for name in entry.depends_on:
             path = ("spec", "resources", index, "dependsOn")
             if name not in places:
-                problems.append(Invalid(path, f"no entry is named {values.brief(name)}"))
+                problems.append(NoSuchEntry(path, name))
             elif entry.ensure == "Present" and name in absent:
                 problems.append(Invalid(path, f"{values.brief(name)} is to be absent"))
         if entry.name:

@@ -3,10 +3,19 @@
 from collections.abc import Iterator
 
 from affidavit.api.proposal import ChangeGroup
+from affidavit.api.times import format_duration, format_time
 from affidavit.contract import values
 from affidavit.contract.identity import key_of, show
 
 _FIRST_VALUES = 8
+
+FLAP_STARTS = 5
+ESCALATIONS = {
+    "MaxMode": "this deployment's maxMode is Approve",
+    "MaxChanges": "there are more changes than the policy's maxChanges",
+    "FollowUp": "an earlier attempt did not converge, and the type is not idempotent",
+    "Flapping": f"it was changed automatically {FLAP_STARTS} times within an hour; something may be undoing it",
+}
 
 
 def safe(text: object) -> str:
@@ -39,3 +48,16 @@ def ended_early(reason: str, by: str | None) -> str:
         return "its DesiredState was deleted"
     what = "dropped it from its DesiredState" if reason == "Dropped" else "shortened its DesiredState"
     return f"{by or 'someone'} {what}"
+
+
+def span(seconds: float) -> str:
+    """A length of time, to the two units that matter."""
+    days, rest = divmod(round(abs(seconds)), 86400)
+    if days >= 2:
+        return f"{days}d" + (f"{rest // 3600}h" if rest >= 3600 else "")
+    return format_duration(abs(seconds) // 60 * 60 if abs(seconds) >= 3600 else abs(seconds))
+
+
+def moment(seconds: float, now: float) -> str:
+    distance = span(now - seconds)
+    return f"{format_time(int(seconds))} ({f'in {distance}' if seconds > now else f'{distance} ago'})"

@@ -16,7 +16,7 @@ import orjson
 
 from affidavit.api.base import Json
 from affidavit.controller.progress import Progress, Wait
-from affidavit.kube import aio
+from affidavit.kube import aio, wire
 from affidavit.kube.errors import ApiError
 from affidavit.kube.paths import path
 
@@ -88,13 +88,13 @@ class Feed:
             # A list that outlasted its continue token might do so every time.
             self._unpaged = continued and response.status == 410
             raise ApiError.from_reply(response.status, response.reason or "", content)
-        page = aio.decode(content)
+        page = wire.decode(content)
         await self._take_page(page)
         # Given the items, kopf would start a task for each.
         return _with_body(response, _once(orjson.dumps({"metadata": page["metadata"]})))
 
     async def _take_page(self, page: Json) -> None:
-        for item in aio.items_of(page):
+        for item in wire.items_of(page):
             self._present.setdefault(item["metadata"]["namespace"], set()).add(item["metadata"]["name"])
             self._receiver.listed(item)
             await self._give_way()
@@ -184,7 +184,7 @@ async def _lines(content: aiohttp.StreamReader, period: float) -> AsyncIterator[
 def _event(line: bytes) -> Json:
     """Raises ApiError for an ERROR event, and ValueError for a line that is no event."""
     try:
-        event = aio.decode(line)
+        event = wire.decode(line)
         if event["type"] == "ERROR":
             raise ApiError(event["object"].get("code", 0), "Error", event["object"].get("message", ""))
         if event["type"] in ("ADDED", "MODIFIED", "DELETED", "BOOKMARK") and _key(event)[2].isdecimal():

@@ -9,9 +9,10 @@ from affidavit.controller.guards import missing_guards
 from affidavit.controller.slots import Slots
 from affidavit.core.model.effects import Create, Delete, Fetch, Patch
 from affidavit.core.performing import Reply, Request
-from affidavit.kube.aio import MERGE_PATCH, AsyncClient
+from affidavit.kube.aio import AsyncClient
 from affidavit.kube.errors import ApiError
 from affidavit.kube.paths import path
+from affidavit.kube.wire import MERGE_PATCH
 
 _SHARE_CANARIES_FOR = 1.0
 
@@ -27,9 +28,7 @@ class Gateway:
             async with nullcontext() if urgent else self._slots.take(namespace):
                 return Reply(200, await self._send(namespace, request))
         except ApiError as error:
-            # A 404 that names no object comes from a proxy, or is for a kind that is not served. The object may exist.
-            unserved = error.status == 404 and not error.name
-            return Reply(503 if unserved else error.status, {"message": str(error)})
+            return Reply(503 if error.kind_is_unknown else error.status, {"message": str(error)})
 
     async def _send(self, namespace: str, request: Request) -> Json:
         client = self._client

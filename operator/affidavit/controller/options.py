@@ -1,9 +1,14 @@
 """How an operator is set up."""
 
 import fnmatch
+import os
+import socket
 from dataclasses import dataclass, field
 
+from affidavit.api.base import Json
+from affidavit.core.model.sandbox import Images
 from affidavit.core.model.settings import Settings
+from affidavit.drivers import types_of
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,18 @@ class Options:
     webhook: Webhook | None = None
     stall_timeout: float = 60.0
     """How long it may go without progress before it exits."""
+
+    @staticmethod
+    def of(flags: Json, host: str, port: int, stall_timeout: float, own_namespace: str) -> "Options":
+        """From the flags of `affidavit operator`, and the environment."""
+        images = Images(flags["image"], flags["image_pull_policy"], flags["pull_secrets"])
+        limits = {name: flags[name] for name in ("max_mode", "keep_proposals", "keep_proposals_for", "restoring")}
+        identity = os.environ.get("POD_NAME") or f"{socket.gethostname()}-{os.getpid()}"
+        lease = flags["lease_namespace"] or own_namespace, flags["lease_name"]
+        url = os.environ.get("AFFIDAVIT_WEBHOOK_URL", "")
+        webhook = Webhook(flags["webhook"], url, flags["webhook_reasons"]) if flags["webhook"] else None
+        scope, settings = (flags["namespaces"], flags["excluded"]), Settings(types_of, images, **limits)
+        return Options(settings, identity, *lease, host, port, *scope, webhook, stall_timeout)
 
     def scope_of(self, namespace: str) -> str | None:
         """What the watches that cover a namespace are limited to."""

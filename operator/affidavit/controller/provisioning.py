@@ -8,8 +8,6 @@ from collections import deque
 from collections.abc import Awaitable
 from typing import Any
 
-import orjson
-
 from affidavit.api import names
 from affidavit.api.base import Json, clip
 from affidavit.api.system import ExternalSystem
@@ -20,10 +18,10 @@ from affidavit.controller.slots import Slots
 from affidavit.core.state.indexes import Failure
 from affidavit.core.state.system import SystemState
 from affidavit.core.status.system_status import COLLECTORS
-from affidavit.kube.aio import MERGE_PATCH, AsyncClient
-from affidavit.kube.client import as_yaml
+from affidavit.kube.aio import AsyncClient
 from affidavit.kube.errors import ApiError
 from affidavit.kube.paths import path
+from affidavit.kube.wire import APPLY, MERGE_PATCH, as_yaml
 
 log = logging.getLogger(__name__)
 
@@ -162,12 +160,9 @@ class Provisioner:
             return None
 
     async def _apply(self, manifest: Json) -> Json:
+        params = {"fieldManager": ownership.MANAGER, "force": "true"}
         return await self._client.request(
-            "PATCH",
-            _path(manifest),
-            as_yaml(orjson.dumps(manifest)),
-            params={"fieldManager": ownership.MANAGER, "force": "true"},
-            content_type="application/apply-patch+yaml",
+            "PATCH", _path(manifest), as_yaml(manifest), params=params, content_type=APPLY
         )
 
     async def _delete(self, found: Json) -> None:

@@ -2,10 +2,14 @@
 
 import os
 import ssl
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import yaml
+from kubernetes.client import Configuration
+from kubernetes.config import ConfigException, kube_config, load_incluster_config
 
 from affidavit.kube.errors import ApiError
 
@@ -15,75 +19,68 @@ NOT_CONFIGURED = "NotConfigured"  # the reason of an ApiError raised before any 
 
 @dataclass(frozen=True)
 class Access:
-    server: str
+    settings: Any
+    """The official package's Configuration."""
     tls: ssl.SSLContext
-    authorization: Callable[[], str | None]
-    """Asked for each request, since tokens rotate."""
-    namespace: str = "default"
+    namespace: str
     user: str | None = None
-    groups: tuple[str, ...] = ()
+    groups: Sequence[str] = ()
     """With `user`, whom to impersonate."""
-    tls_name: str | None = None
     proxy: str | None = None
+    """The kubeconfig's own. The operator takes none from the environment, where it may be meant for the webhook."""
+
+    @property
+    def server(self) -> str:
+        return str(self.settings.host)
+
+    def headers(self) -> Iterator[tuple[str, str]]:
+        """Asked for each request, since tokens rotate."""
+        yield "User-Agent", "affidavit"
+        if authorization := self.settings.get_api_key_with_prefix("BearerToken"):
+            yield "Authorization", authorization.strip()
+        if self.user:
+            yield "Impersonate-User", self.user
+            yield from (("Impersonate-Group", group) for group in self.groups)
 
 
-def discover(kubeconfig: str | None = None, context: str | None = None) -> Access:
+def discover(
+    kubeconfig: str | None = None, context: str | None = None, user: str | None = None, groups: Sequence[str] = ()
+) -> Access:
     """Looks where kubectl does: the given file, $KUBECONFIG, ~/.kube/config, then the pod's ServiceAccount."""
     files = kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
     if any(os.path.exists(os.path.expanduser(each)) for each in files.split(os.pathsep)):
-        return _load(lambda library: library.KubeConfigMerger(files).config, context, files)
-    if kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
+        found = _load(lambda: kube_config.KubeConfigMerger(files).config, context, files)
+    elif kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
         raise ApiError(0, NOT_CONFIGURED, f"there is no kubeconfig at {files}")
-    return in_cluster()
+    else:
+        found = in_cluster()
+    return replace(found, user=user, groups=groups) if user else found
 
 
 def from_text(kubeconfig: str, context: str | None = None) -> Access:
-    import yaml
-
-    return _load(lambda library: library.ConfigNode("kube-config", yaml.safe_load(kubeconfig)), context, "given")
+    return _load(lambda: kube_config.ConfigNode("kube-config", yaml.safe_load(kubeconfig)), context, "given")
 
 
 def in_cluster() -> Access:
-    """Done by hand, because importing the official package would add half a second to a runner's start."""
-    token = ACCOUNT_DIR / "token"
-    host = os.environ.get("KUBERNETES_SERVICE_HOST")
-    if not host or not token.exists():
-        raise ApiError(0, NOT_CONFIGURED, "this is not a pod with a ServiceAccount token")
-    host = f"[{host}]" if ":" in host else host
-    return Access(
-        server=f"https://{host}:{os.environ.get('KUBERNETES_SERVICE_PORT', '443')}",
-        tls=ssl.create_default_context(cafile=ACCOUNT_DIR / "ca.crt"),
-        authorization=lambda: f"Bearer {token.read_text().strip()}",
-        namespace=(ACCOUNT_DIR / "namespace").read_text().strip(),
-    )
-
-
-def _load(read: Callable[[Any], Any], context: str | None, origin: str) -> Access:
-    import yaml
-    from kubernetes.client import Configuration
-    from kubernetes.config import ConfigException, kube_config
-
     try:
-        document = read(kube_config)
-        if document is None:
+        load_incluster_config(settings := Configuration())
+    except ConfigException:
+        raise ApiError(0, NOT_CONFIGURED, "this is not a pod with a ServiceAccount token") from None
+    return Access(settings, _tls(settings), (ACCOUNT_DIR / "namespace").read_text().strip())
+
+
+def _load(read: Callable[[], Any], context: str | None, origin: str) -> Access:
+    try:
+        if (document := read()) is None:
             raise ConfigException("it is empty")
         loader = kube_config.KubeConfigLoader(document, active_context=context, config_base_path=None)
-        settings = Configuration()
-        loader.load_and_set(settings)
+        loader.load_and_set(settings := Configuration())
         chosen = loader.current_context["context"]
         # The library passes over these, and we would act as someone else than kubectl does.
         entry = document["users"].get_with_name(chosen.get("user"), safe=True) if document.safe_get("users") else None
         login = (entry.safe_get("user") if entry else None) or {}
-        return Access(
-            server=settings.host,
-            tls=_tls(settings),
-            authorization=lambda: settings.get_api_key_with_prefix("BearerToken"),
-            namespace=chosen.get("namespace") or "default",
-            user=login.get("as"),
-            groups=tuple(login.get("as-groups") or ()),
-            tls_name=settings.tls_server_name,
-            proxy=getattr(loader, "proxy", None),
-        )
+        namespace, proxy = chosen.get("namespace") or "default", getattr(loader, "proxy", None)
+        return Access(settings, _tls(settings), namespace, login.get("as"), login.get("as-groups") or (), proxy)
     except yaml.YAMLError:
         cause = "it is not YAML"  # the parser's message would quote a line, which may be the token
     except (TypeError, AttributeError, KeyError):

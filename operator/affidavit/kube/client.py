@@ -1,71 +1,42 @@
-"""A small synchronous client for the Kubernetes API, on plain dicts. Paths come from `paths`."""
+"""The official package's client on plain dicts. Paths come from `paths`. It raises only ApiError."""
 
-import re
-import time
+import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import closing, contextmanager
 from typing import Any, Self
+from urllib.parse import urlencode
 
-import httpx
-import orjson
+import urllib3
+from kubernetes.client import ApiClient, ApiException, Configuration
 
-from affidavit.kube import access
-from affidavit.kube.errors import ApiError
+from affidavit.api.base import Json
+from affidavit.kube import access, wire
+from affidavit.kube.errors import ApiError as ApiError
 
-__all__ = ["ApiError", "Client", "connect", "from_kubeconfig_text", "in_cluster"]
-
-Json = dict[str, Any]
 Params = Mapping[str, str | int | None]
 
 TIMEOUT = 30.0
-_JSON = "application/json"
-_APPLY = "application/apply-patch+yaml"
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-_THROTTLED_TRIES = 4
-# The server reads an applied object as YAML, which refuses these or takes them for line breaks, where JSON does not.
-_NOT_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-
-
-def as_yaml(json: bytes) -> bytes:
-    return _NOT_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json.decode()).encode()
+# Only a 429, which says that nothing was done, is sent again.
+_RETRIES: Json = {"total": 3, "connect": False, "read": False, "other": 0, "redirect": False, "allowed_methods": None}
+_RETRIES |= {"status_forcelist": [429], "raise_on_status": False, "respect_retry_after_header": False}
 
 
 def connect(
-    kubeconfig: str | None = None,
-    context: str | None = None,
-    as_user: str | None = None,
-    as_groups: Sequence[str] = (),
-    *,
-    timeout: float = TIMEOUT,
+    kubeconfig: str | None = None, context: str | None = None, as_user: str | None = None, groups: Sequence[str] = ()
 ) -> "Client":
-    """Finds the cluster as kubectl does, the pod's own last. Like everything here, it raises only ApiError."""
-    found = access.discover(kubeconfig, context)
-    return Client(replace(found, user=as_user, groups=tuple(as_groups)) if as_user or as_groups else found, timeout)
-
-
-def in_cluster(*, timeout: float = TIMEOUT) -> "Client":
-    return Client(access.in_cluster(), timeout)
-
-
-def from_kubeconfig_text(text: str, context: str | None = None, *, timeout: float = TIMEOUT) -> "Client":
-    return Client(access.from_text(text, context), timeout)
+    return Client(access.discover(kubeconfig, context, as_user, groups))
 
 
 class Client:
     """Safe to share between threads."""
 
-    def __init__(self, way_in: access.Access, timeout: float = TIMEOUT) -> None:
-        self.server = way_in.server
-        self.namespace = way_in.namespace
-        self.timeout = timeout
-        self._access = way_in
-        self._http = httpx.Client(
-            base_url=way_in.server,
-            verify=way_in.tls,
-            proxy=way_in.proxy,
-            limits=httpx.Limits(keepalive_expiry=85),  # the API server closes an idle connection after 90 s
-        )
+    def __init__(self, way_in: access.Access) -> None:
+        self.server, self.namespace, self._access = way_in.server, way_in.namespace, way_in
+        given, retries = way_in.settings, urllib3.Retry(backoff_factor=0.5, **_RETRIES)
+        same = {name: getattr(given, name) for name in ("host", "verify_ssl", "tls_server_name")}
+        self._api = ApiClient(Configuration(retries=retries, proxy=way_in.proxy, **same))
+        self._api.rest_client.pool_manager.connection_pool_kw["ssl_context"] = way_in.tls
 
     def __enter__(self) -> Self:
         return self
@@ -74,27 +45,12 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._http.close()
+        self._api.close()
 
-    def request(
-        self,
-        method: str,
-        path: str,
-        body: Json | Sequence[Any] | bytes | None = None,
-        *,
-        params: Params | None = None,
-        content_type: str = _JSON,
-        accept: str = _JSON,
-        timeout: float | None = None,
-    ) -> Json:
-        """One request. Only a 429, which says that nothing was done, is sent again."""
-        content = body if body is None or isinstance(body, bytes) else orjson.dumps(body)
-        if content and content_type == _APPLY:
-            content = as_yaml(content)
-        headers = {"Accept": accept, "Content-Type": content_type}
-        with self._send(method, path, content, params, headers, timeout or self.timeout) as response:
-            reply: Json = orjson.loads(response.read() or b"{}")
-            return reply
+    def request(self, method: str, path: str, body: Any = None, *, params: Params | None = None, **how: Any) -> Json:
+        """`how` may give the `content_type`, what to `accept`, and a `timeout`."""
+        with self.send(method, path, body, params, **how) as response:
+            return wire.decode(response.read() or b"{}")
 
     def get(self, path: str) -> Json:
         return self.request("GET", path)
@@ -109,64 +65,30 @@ class Client:
         return None
 
     def pages(
-        self,
-        path: str,
-        *,
-        labels: str | None = None,
-        fields: str | None = None,
-        limit: int = 500,
-        metadata_only: bool = False,
+        self, path: str, *, limit: int = 500, metadata_only: bool = False, **select: str | None
     ) -> Iterator[Json]:
-        """The pages of one consistent list. Each has `items`, and the list's version in `metadata.resourceVersion`."""
-        params: Json = {"labelSelector": labels, "fieldSelector": fields, "limit": limit}
+        """The pages of one consistent list, selected by `labels` or `fields`."""
+        params: Json = _selectors(**select) | {"limit": limit}
         while True:
-            page = self.request("GET", path, params=params, accept=_METADATA_ONLY if metadata_only else _JSON)
-            if "items" not in page:  # a proxy's own reply must not read as an empty list
-                raise ApiError(0, "NoAnswer", f"the answer from {self.server} is not a list")
-            page["items"] = page["items"] or []
-            yield page
-            params["continue"] = page.get("metadata", {}).get("continue")
+            page = self.request("GET", path, params=params, accept=_METADATA_ONLY if metadata_only else wire.JSON)
+            yield page | {"items": wire.items_of(page)}
+            params["continue"] = page["metadata"].get("continue")
             if not params["continue"]:
                 return
 
-    def list(
-        self, path: str, *, labels: str | None = None, fields: str | None = None, metadata_only: bool = False
-    ) -> list[Json]:
-        pages = self.pages(path, labels=labels, fields=fields, metadata_only=metadata_only)
-        return [item for page in pages for item in page["items"]]
+    def list(self, path: str, **select: Any) -> list[Json]:
+        return [item for page in self.pages(path, **select) for item in page["items"]]
 
-    def watch(
-        self,
-        path: str,
-        *,
-        version: str | None = None,
-        labels: str | None = None,
-        fields: str | None = None,
-        seconds: int = 60,
-        metadata_only: bool = False,
-    ) -> Iterator[tuple[str, Json]]:
-        """(ADDED | MODIFIED | DELETED, object) for `seconds`. Without a version, what exists comes first, as ADDED.
-
-        A version that is too old raises status 410, and a connection that has stalled raises status 0.
-        """
-        params: Params = {
-            "watch": "true",
-            "resourceVersion": version,
-            "labelSelector": labels,
-            "fieldSelector": fields,
-            "timeoutSeconds": seconds,
-        }
-        headers = {"Accept": _METADATA_ONLY.replace("List", "") if metadata_only else _JSON}
-        with self._send("GET", path, None, params, headers, seconds + 5) as response:
-            pending = b""
-            # Not iter_lines, which also splits at the Unicode line separators that a JSON string may hold.
-            for chunk in response.iter_bytes():
-                *lines, pending = (pending + chunk).split(b"\n")
-                for event in map(orjson.loads, lines):
-                    found = event["object"]
-                    if event["type"] == "ERROR":
-                        raise ApiError(found.get("code", 500), found.get("reason", ""), found.get("message", ""))
-                    yield event["type"], found
+    def watch(self, path: str, version: str, seconds: int, **select: Any) -> Iterator[tuple[str, Json]]:
+        """(ADDED | MODIFIED | DELETED, object). A version that is too old raises status 410, and a stall status 0."""
+        accept = _METADATA_ONLY.replace("List", "") if select.pop("metadata_only", False) else wire.JSON
+        params: Json = _selectors(**select) | {"watch": "true", "resourceVersion": version, "timeoutSeconds": seconds}
+        with self.send("GET", path, None, params, accept=accept, timeout=seconds + 5) as response:
+            for event in map(wire.decode, response):
+                found = event["object"]
+                if event["type"] == "ERROR":
+                    raise ApiError(found.get("code", 500), found.get("reason", ""), found.get("message", ""))
+                yield event["type"], found
 
     def create(self, path: str, body: Json | bytes, *, dry_run: bool = False) -> Json:
         """`path` is the collection's."""
@@ -178,72 +100,46 @@ class Client:
     def patch(self, path: str, body: Json, *, dry_run: bool = False) -> Json:
         """A JSON merge patch. A `metadata.resourceVersion` in it is a precondition."""
         params = {"dryRun": "All" if dry_run else None}
-        return self.request("PATCH", path, body, params=params, content_type="application/merge-patch+json")
+        return self.request("PATCH", path, body, params=params, content_type=wire.MERGE_PATCH)
 
     def apply(self, path: str, body: Json, *, manager: str, force: bool = False, dry_run: bool = False) -> Json:
         """Server-side apply."""
         params = {"fieldManager": manager, "force": "true" if force else None, "dryRun": "All" if dry_run else None}
-        return self.request("PATCH", path, body, params=params, content_type=_APPLY)
+        return self.request("PATCH", path, wire.as_yaml(body), params=params, content_type=wire.APPLY)
 
-    def delete(
-        self, path: str, *, uid: str | None = None, version: str | None = None, propagation: str = "Background"
-    ) -> Json:
+    def delete(self, path: str, *, uid: str | None = None, version: str | None = None) -> Json:
         """A `uid` or `version` that is not the object's raises status 409."""
         preconditions = {name: value for name, value in (("uid", uid), ("resourceVersion", version)) if value}
-        return self.request("DELETE", path, {"propagationPolicy": propagation, "preconditions": preconditions})
+        return self.request("DELETE", path, {"propagationPolicy": "Background", "preconditions": preconditions})
 
     @contextmanager
-    def _send(
-        self,
-        method: str,
-        path: str,
-        content: bytes | None,
-        params: Params | None,
-        headers: Mapping[str, str],
-        timeout: float,
-    ) -> Iterator[httpx.Response]:
+    def send(self, method: str, path: str, body: Any, params: Params | None, **how: Any) -> Iterator[Any]:
+        """The reply, not yet read."""
+        content_type, timeout = how.get("content_type", wire.JSON), how.get("timeout", TIMEOUT)
+        body = json.loads(body) if isinstance(body, bytes) and content_type == wire.JSON else body
+        query = urlencode({name: value for name, value in (params or {}).items() if value is not None})
+        headers = urllib3.HTTPHeaderDict({"Accept": how.get("accept", wire.JSON), "Content-Type": content_type})
         try:
-            request = self._http.build_request(
-                method,
-                path,
-                content=content,
-                params={name: value for name, value in (params or {}).items() if value is not None} or None,
-                headers=[(name.encode(), value.encode()) for name, value in (*headers.items(), *self._identity())],
-                timeout=httpx.Timeout(timeout, connect=min(timeout, 10)),
-                extensions={"sni_hostname": self._access.tls_name} if self._access.tls_name else None,
-            )
-            response = self._unthrottled(request)
-            try:
-                if not response.is_success:
-                    raise ApiError.from_reply(response.status_code, response.reason_phrase, response.read())
-                yield response
-            finally:
-                response.close()
-        except httpx.LocalProtocolError:
-            # Its message would quote the header, which may be the token.
-            raise ApiError(0, access.NOT_CONFIGURED, "the token or user name cannot go in an HTTP header") from None
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            raise ApiError(0, "Unreachable", f"cannot reach the API server at {self.server}: {error}") from None
-        except (httpx.HTTPError, OSError) as error:
-            raise ApiError(0, "NoAnswer", f"no answer from the API server at {self.server}: {error}") from None
-        except orjson.JSONDecodeError:
+            headers.extend((name, value.encode().decode("latin-1")) for name, value in self._access.headers())
+            if any("\n" in value or "\r" in value for value in headers.values()):
+                # The library's own message would quote the header, which may be the token.
+                raise ApiError(0, access.NOT_CONFIGURED, "the token or user name cannot go in an HTTP header")
+            url = self.server + path + (query and f"?{query}")
+            reply = self._api.call_api(method, url, headers, body, None, (min(timeout, 10), timeout))
+            with closing(reply.response):
+                if reply.status >= 300:
+                    raise ApiError.from_reply(reply.status, reply.reason, reply.read())
+                yield reply.response
+        except (urllib3.exceptions.HTTPError, ApiException, OSError) as error:
+            raise self._no_answer(getattr(error, "reason", None) or error) from None
+        except ValueError:
             raise ApiError(0, "NoAnswer", f"the answer from {self.server} is not JSON") from None
 
-    def _unthrottled(self, request: httpx.Request) -> httpx.Response:
-        for _ in range(_THROTTLED_TRIES - 1):
-            response = self._http.send(request, stream=True)
-            if response.status_code != 429:
-                return response
-            response.close()
-            wait = response.headers.get("Retry-After", "")
-            time.sleep(min(int(wait), 5) if wait.isdecimal() else 1)
-        return self._http.send(request, stream=True)
+    def _no_answer(self, cause: object) -> ApiError:
+        if isinstance(cause, urllib3.exceptions.ConnectTimeoutError):  # also a refusal, or a name that is not known
+            return ApiError(0, "Unreachable", f"cannot reach the API server at {self.server}: {cause.__cause__}")
+        return ApiError(0, "NoAnswer", f"no answer from the API server at {self.server}: {cause}")
 
-    def _identity(self) -> Iterator[tuple[str, str]]:
-        yield "User-Agent", "affidavit"
-        if authorization := self._access.authorization():
-            yield "Authorization", authorization.strip()
-        if self._access.user:
-            yield "Impersonate-User", self._access.user
-        for group in self._access.groups:
-            yield "Impersonate-Group", group
+
+def _selectors(labels: str | None = None, fields: str | None = None) -> Json:
+    return {"labelSelector": labels, "fieldSelector": fields}

@@ -17,6 +17,11 @@ class ApiError(Exception):
     def __str__(self) -> str:
         return self.message or f"{self.status} {self.reason}"
 
+    @property
+    def kind_is_unknown(self) -> bool:
+        """A 404 that names no object comes from a proxy, or is for a kind that is not served. The object may exist."""
+        return self.status == 404 and not self.name
+
     @staticmethod
     def from_reply(status: int, reason: str, body: bytes) -> "ApiError":
         """The body is a Status object, unless a proxy answered."""

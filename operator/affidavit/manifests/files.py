@@ -1,6 +1,5 @@
 """Users' files as text, and what is wrong at a place in one."""
 
-import codecs
 import difflib
 import re
 from collections.abc import Iterable, Sequence
@@ -8,18 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from chardet import detect
+
 from affidavit.contract.identity import Key, show
 
 MIB = 1 << 20
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _UTF8_LETTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\x84][\x80-\xbf]")
 
@@ -73,27 +67,15 @@ def read_stream(stream: BinaryIO, name: str, limit: int, *, windows: bool = Fals
 
 
 def _decode(data: bytes, name: str, windows: bool) -> str:
-    marked = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None)
-    encoding = marked or _unmarked(data[:4096])
+    allowed = [*_UNICODE, "cp1252"] if windows else _UNICODE
+    found = detect(data, max_bytes=len(data) + 1, include_encodings=allowed, no_match_encoding="utf-8")["encoding"]
+    # Read as Windows-1252, a file that is UTF-8 in part would have those names turned into other names.
+    encoding = "utf-8" if found is None or (found == "Windows-1252" and _UTF8_LETTER.search(data)) else found
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-    # A file that is UTF-8 in part would have those names turned into other names.
-    if windows and not marked and encoding == "utf-8" and not _UTF8_LETTER.search(data):
-        try:
-            return data.decode("cp1252")
-        except UnicodeDecodeError:
-            pass
-    raise Unusable(name, line, f"is not valid {encoding.upper()} here; save the file as UTF-8")
-
-
-def _unmarked(start: bytes) -> str:
-    """UTF-16 without a mark shows by the zero half of each Latin letter."""
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if max(even, odd) * 8 <= len(start):
-        return "utf-8"
-    return "utf-16-be" if even > odd else "utf-16-le"
+        raise Unusable(name, line, f"is not valid {encoding.upper()} here; save the file as UTF-8") from None
 
 
 def about(message: str, keys: Sequence[Key]) -> str:

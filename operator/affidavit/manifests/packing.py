@@ -1,18 +1,22 @@
 """Many resources as a few compact DesiredStates, each small enough for a plain `kubectl apply`."""
 
 import hashlib
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from affidavit.api.base import Json
+from affidavit.api import names
+from affidavit.api.base import LABEL_PATTERN, Json
 from affidavit.api.desired import MAX_ENTRIES, MAX_RESOURCES
 from affidavit.contract import values
 from affidavit.contract.identity import compact
 from affidavit.manifests.admission import MAX_ANNOTATIONS, size_of
-from affidavit.spreadsheets.assembly import valid_name
 
 MAX_PACKED = MAX_ANNOTATIONS - 32 * 1024  # room for what the reviewer adds
 _MOST_NAMED_PARTS = 100
+_LABEL = re.compile(LABEL_PATTERN)
+_MADE_VALID = re.compile(r"--[0-9a-f]{12}$")
 
 
 class Resource(NamedTuple):
@@ -76,3 +80,17 @@ def _in_order(value: object) -> object:
     if isinstance(value, dict):
         return {key: _in_order(value[key]) for key in sorted(value)}
     return [_in_order(member) for member in value] if isinstance(value, list) else value
+
+
+def valid_name(wanted: str) -> str:
+    """A DNS label of its own for each text. `Bob`, `bob` and `bob@example.com` are three people."""
+    if len(wanted) <= 63 and _LABEL.fullmatch(wanted) and not _MADE_VALID.search(wanted):
+        return wanted
+    letters = "".join(c for c in unicodedata.normalize("NFKD", wanted[:200].lower()) if not unicodedata.combining(c))
+    stem = re.sub(r"[^a-z0-9]+", "-", letters).strip("-")[:49].rstrip("-")
+    return f"{stem or 'x'}--{hashlib.sha256(wanted.encode()).hexdigest()[:12]}"
+
+
+def desired_state(name: str, namespace: str | None, spec: Json) -> Json:
+    metadata = {"name": name, "namespace": namespace} if namespace else {"name": name}
+    return {"apiVersion": names.API_VERSION, "kind": "DesiredState", "metadata": metadata, "spec": spec}

@@ -21,9 +21,9 @@ from affidavit.drivers import types_of
 from affidavit.manifests.admission import admit, too_large_to_annotate
 from affidavit.manifests.documents import Document
 from affidavit.manifests.files import Problem, about, suggestion
+from affidavit.manifests.packing import valid_name
 from affidavit.manifests.reader import Manifest, Manifests
 from affidavit.manifests.untyped import untyped
-from affidavit.spreadsheets.assembly import valid_name
 
 _UNREAD = "entry-that-was-refused"
 

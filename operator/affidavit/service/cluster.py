@@ -1,26 +1,22 @@
-"""What the commands that use a cluster share: kubectl's flags, its errors, and its objects as the core sees them."""
+"""One namespace of a cluster, with the caller's rights, and its objects as the core sees them."""
 
-import functools
 import re
 import shlex
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
-
-import click
 
 from affidavit import drivers
 from affidavit.api.base import LABEL_PATTERN, Json, Object
-from affidavit.cli.terminal import Failure
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.sandbox import Images
 from affidavit.core.model.settings import Settings
 from affidavit.core.refresh import refresh
 from affidavit.core.state.store import Store
 from affidavit.core.state.system import SystemState
-from affidavit.kube.client import ApiError, Client, connect
+from affidavit.kube.client import ApiError, Client
 from affidavit.kube.paths import api_version, path, resource_path
+from affidavit.service.errors import ServiceError
 
 # Evidence comes first: a read may answer a request that a system fetched before it does not show yet.
 JUDGED = ("Observation", "Proposal", "DesiredState", "ChangePolicy", "ExternalSystem")
@@ -45,30 +41,32 @@ class Cluster:
         """As with kubectl, the namespace in a manifest beats the context's, and must not contradict -n."""
         named = {each.metadata.namespace for each in objects} - {""}
         if self.namespace_given and (other := min(named - {self.namespace}, default=None)):
-            raise Failure(f"a manifest is for namespace {other}, and -n says {self.namespace}")
+            raise ServiceError(f"a manifest is for namespace {other}, and -n says {self.namespace}")
         wanted = sorted({each.metadata.namespace or self.namespace for each in objects})
         if len(wanted) > 1:
-            raise Failure(f"the manifests are for the namespaces {', '.join(wanted)}: give one namespace's at a time")
+            raise ServiceError(
+                f"the manifests are for the namespaces {', '.join(wanted)}: give one namespace's at a time"
+            )
         return replace(self, namespace=wanted[0]) if wanted else self
 
     def path(self, kind: str, name: str | None = None) -> str:
         if name is not None and not re.fullmatch(r"[a-z0-9]([-.a-z0-9]*[a-z0-9])?", name):
-            raise Failure(f"{name!r} cannot be the name of a {kind}")
+            raise ServiceError(f"{name!r} cannot be the name of a {kind}")
         return path(kind, self.namespace, name)
 
     def get(self, kind: str, name: str) -> Json:
         try:
             return self.client.get(self.path(kind, name))
         except ApiError as error:
-            if error.status == 404 and not _kind_is_unknown(error):
-                raise Failure(f"there is no {kind} {name} in namespace {self.namespace}") from None
+            if error.status == 404 and not error.kind_is_unknown:
+                raise ServiceError(f"there is no {kind} {name} in namespace {self.namespace}") from None
             raise
 
     def objects(self, kind: str, system: str | None = None) -> list[Json]:
         """All of a kind in the namespace, or those of one system. Approvals name no system, so all of them come."""
         field = "metadata.name" if kind == "ExternalSystem" else "spec.systemRef.name"
         if system is not None and not re.fullmatch(LABEL_PATTERN, system):
-            raise Failure(f"{system!r} cannot be the name of an ExternalSystem")
+            raise ServiceError(f"{system!r} cannot be the name of an ExternalSystem")
         selector = f"{field}={system}" if system and kind != "Approval" else None
         found = self.client.list(self.path(kind), fields=selector)
         return [{"apiVersion": api_version(kind), "kind": kind} | each for each in found]
@@ -88,9 +86,9 @@ class Cluster:
         """One system that must exist."""
         state = self.load(system, kinds).system(system)
         if problem := state.unreadable.get(("ExternalSystem", system)):
-            raise Failure(f"ExternalSystem {system} cannot be read: {problem}")
+            raise ServiceError(f"ExternalSystem {system} cannot be read: {problem}")
         if state.system is None:
-            raise Failure(f"there is no ExternalSystem {system} in namespace {self.namespace}")
+            raise ServiceError(f"there is no ExternalSystem {system} in namespace {self.namespace}")
         return state
 
     def caller(self) -> str:
@@ -109,61 +107,5 @@ def store_of(namespace: str, objects: Iterable[Json], now: float) -> Store:
     return store
 
 
-def namespace_name(_: click.Context, __: click.Parameter, value: str | Sequence[str] | None) -> Any:
-    """A click callback. An empty name, such as an unset shell variable, would mean every namespace in a URL."""
-    for name in [value] if isinstance(value, str) else value or ():
-        if not re.fullmatch(LABEL_PATTERN, name):
-            raise click.BadParameter(f"{name!r} cannot be the name of a namespace")
-    return value
-
-
-def connection_options(function: Callable[..., None]) -> Callable[..., None]:
-    """kubectl's flags but -n, as the argument `cluster`. An ApiError ends the command with status 2."""
-
-    @click.option("--context", metavar="NAME", help="The kubeconfig context to use.")
-    @click.option("--kubeconfig", metavar="FILE", help="The kubeconfig file to use.")
-    @click.option("--as", "as_user", metavar="USER", help="The user to impersonate.")
-    @click.option("--as-group", "as_groups", metavar="GROUP", multiple=True, help="A group to impersonate.")
-    @functools.wraps(function)
-    def connected(
-        *,
-        context: str | None,
-        kubeconfig: str | None,
-        as_user: str | None,
-        as_groups: Sequence[str],
-        namespace: str | None = None,
-        **rest: Any,
-    ) -> None:
-        if as_groups and not as_user:
-            raise click.UsageError("--as-group needs --as")
-        try:
-            with connect(kubeconfig, context, as_user, as_groups) as client:
-                given = {"--context": context, "--kubeconfig": kubeconfig}
-                flags = [word for flag, value in given.items() if value for word in (flag, value)]
-                function(cluster=Cluster(client, namespace or client.namespace, bool(namespace), flags), **rest)
-        except ApiError as error:
-            raise Failure(explained(error)) from None
-        except KeyboardInterrupt:
-            # click would exit with 1, which scripts take for drift or a denial.
-            raise Failure("interrupted", 130) from None
-
-    return connected
-
-
-def cluster_options(function: Callable[..., None]) -> Callable[..., None]:
-    """All of kubectl's flags, as the argument `cluster`. `-o` is `terminal.output_option`."""
-    option = click.option("-n", "--namespace", metavar="NAME", callback=namespace_name, help="The namespace.")
-    return option(connection_options(function))
-
-
-def explained(error: ApiError) -> str:
-    if _kind_is_unknown(error):
-        return "this cluster does not know Affidavit's kinds: install the chart, or check --context"
-    if error.status == 401:
-        return "the API server does not accept your credentials: log in again, or check --context"
-    # A guard's own words follow the names of its policy and its binding.
-    return re.sub(r"^.*?ValidatingAdmissionPolicy '.*?' denied request: ", "", str(error))
-
-
-def _kind_is_unknown(error: ApiError) -> bool:
-    return error.status == 404 and ("page not found" in error.message or "the requested resource" in error.message)
+def system_of(body: Json) -> str:
+    return str(body["metadata"]["name"] if body["kind"] == "ExternalSystem" else body["spec"]["systemRef"]["name"])

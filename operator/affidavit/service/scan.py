@@ -1,5 +1,6 @@
 """What the sources observed, put through the operator's own evidence checks, as resources to adopt."""
 
+import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,7 +18,9 @@ from affidavit.core.model.policies import Owners, Policy
 from affidavit.core.state import claims
 from affidavit.core.state.system import SystemState
 from affidavit.manifests.files import about
-from affidavit.manifests.packing import Resource
+from affidavit.manifests.packing import Resource, desired_state, pack
+from affidavit.service.cluster import Cluster
+from affidavit.service.errors import ServiceError
 
 _DEFAULT_AGE: str = EvidenceSpec.model_fields["max_age"].default
 
@@ -29,6 +32,8 @@ class Selection:
     types: Collection[str] = ()
     unmatched: bool = False
     claimed: bool = False
+    by: str | None = None
+    """An id key, each of whose values gets a DesiredState."""
 
 
 @dataclass
@@ -42,8 +47,28 @@ class Scan:
     """What was left out on purpose."""
 
 
+def adopt(cluster: Cluster, system: str, selection: Selection) -> tuple[list[Json], Scan]:
+    """DesiredStates for what was observed. Nothing is applied."""
+    state = cluster.system(system)
+    _check(state, selection.types, selection.by)
+    found = scan(state, selection, Clock(time.time()))
+    packed = pack(selection.prefix, found.resources, selection.by).items()
+    return [desired_state(name, None, {"systemRef": {"name": system}, "resources": e}) for name, e in packed], found
+
+
+def _check(state: SystemState, types: Collection[str], by: str | None) -> None:
+    if state.problem:
+        raise ServiceError(f"ExternalSystem {state.name} is invalid: {state.problem}")
+    for name in types:
+        if name not in state.types:
+            raise ServiceError(f"{state.name} has no type {name}; it has {', '.join(sorted(state.types))}")
+    keys = sorted({key for name in types or state.types for key in state.types[name].id_keys})
+    if by is not None and by not in keys:
+        raise ServiceError(f"--by takes an id key: {', '.join(keys)}")
+
+
 def scan(state: SystemState, selection: Selection, clock: Clock) -> Scan:
-    """Of a refreshed World. Old evidence is used, and said to be old."""
+    """Old evidence is used, and said to be old."""
     policies = list(state.boundaries.policies.values())
     everything = selection.unmatched or not policies
     scanner = _Scanner(state, clock, policies, everything)

@@ -1,42 +1,22 @@
 """The drafts of one DesiredState, merged into it. The result depends on no other rows, nor on the order of these."""
 
-import hashlib
 import math
-import re
-import unicodedata
 
 import orjson
 from pydantic import ValidationError
 
-from affidavit.api import names
-from affidavit.api.base import LABEL_PATTERN, Json
+from affidavit.api.base import Json
 from affidavit.api.desired import MAX_ENTRIES, MAX_RESOURCES, DesiredSpec
-from affidavit.contract.intent import read_intent
+from affidavit.contract.intent import NoSuchEntry, read_intent
 from affidavit.contract.types import Invalid, Types
 from affidavit.contract.types import Path as Place
 from affidavit.manifests.admission import MAX_OBJECT, complaints, size_of
 from affidavit.manifests.files import Problem
+from affidavit.manifests.packing import valid_name
 from affidavit.manifests.untyped import untyped
 from affidavit.spreadsheets.models import Draft
 
 MAX_BUILT = MAX_OBJECT - 64 * 1024  # the server adds metadata and a status
-
-_LABEL = re.compile(LABEL_PATTERN)
-_MADE_VALID = re.compile(r"--[0-9a-f]{12}$")
-
-
-def valid_name(wanted: str) -> str:
-    """A DNS label of its own for each text. `Bob`, `bob` and `bob@example.com` are three people."""
-    if len(wanted) <= 63 and _LABEL.fullmatch(wanted) and not _MADE_VALID.search(wanted):
-        return wanted
-    letters = "".join(c for c in unicodedata.normalize("NFKD", wanted[:200].lower()) if not unicodedata.combining(c))
-    stem = re.sub(r"[^a-z0-9]+", "-", letters).strip("-")[:49].rstrip("-")
-    return f"{stem or 'x'}--{hashlib.sha256(wanted.encode()).hexdigest()[:12]}"
-
-
-def desired_state(name: str, namespace: str | None, spec: Json) -> Json:
-    metadata = {"name": name, "namespace": namespace} if namespace else {"name": name}
-    return {"apiVersion": names.API_VERSION, "kind": "DesiredState", "metadata": metadata, "spec": spec}
 
 
 def resources_in(entry: Json) -> int:
@@ -79,7 +59,7 @@ def merge(name: str, drafts: list[Draft], types: Types | None) -> tuple[Json, li
         else:
             draft, place = first, ("system",) if invalid.path[0] == "systemRef" else invalid.path
         if not draft.lacks(place) and (place or not conflict_reported):
-            problems.append(_placed(draft, place, invalid.message, name))
+            problems.append(_placed(draft, place, invalid, name))
     return spec, problems
 
 
@@ -114,13 +94,15 @@ def _refusals(spec: Json, types: Types | None) -> list[Invalid]:
     except ValidationError as error:
         return complaints(error)
     intent = read_intent(model, types or untyped(entry.type for entry in model.resources))
-    return [Invalid(problem.path[1:], problem.message) for problem in intent.problems]
+    for problem in intent.problems:
+        problem.path = problem.path[1:]
+    return intent.problems
 
 
-def _placed(draft: Draft, place: Place, message: str, name: str) -> Problem:
+def _placed(draft: Draft, place: Place, invalid: Invalid, name: str) -> Problem:
     """The operator's complaint about an entry, in the words of a workspace."""
-    if missing := re.fullmatch("no entry is named (.*)", message):
-        message = f"depends on {missing[1]}, which has no row in the same DesiredState, {name}"
+    if isinstance(invalid, NoSuchEntry):
+        message = f"depends on {invalid.name}, which has no row in the same DesiredState, {name}"
         return draft.problem(message, place, ("desiredState",))
-    message = message.replace("an earlier entry", "another row of this DesiredState")
+    message = invalid.message.replace("an earlier entry", "another row of this DesiredState")
     return draft.problem(message, place) if place else draft.problem(message)

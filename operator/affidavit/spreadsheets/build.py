@@ -12,9 +12,10 @@ from affidavit.contract.types import Invalid, Types
 from affidavit.drivers import types_of
 from affidavit.manifests.admission import size_of
 from affidavit.manifests.files import MIB, Problem, Unusable, suggestion
+from affidavit.manifests.packing import desired_state, valid_name
 from affidavit.manifests.reader import read_manifests
 from affidavit.spreadsheets import dates
-from affidavit.spreadsheets.assembly import desired_state, merge, resources_in, valid_name
+from affidavit.spreadsheets.assembly import merge, resources_in
 from affidavit.spreadsheets.assets import MAX_ROWS, column_key, read_asset
 from affidavit.spreadsheets.checks import Checker, ScopedRule, graph_problems
 from affidavit.spreadsheets.models import Draft, Model

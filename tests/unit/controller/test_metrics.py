@@ -4,7 +4,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from affidavit.controller.telemetry.gauges import Gauges
 from affidavit.controller.telemetry.meters import Meters
 from affidavit.core.model.effects import Delete
-from affidavit.core.state.system import Shared, SystemState
+from affidavit.core.state.system import NamespaceState, SystemState
 from affidavit.simulator.manifests import desired, grant, policy, system
 from affidavit.simulator.simulation import Simulation
 from tests.support.observing import attach, total
@@ -101,6 +101,6 @@ def test_the_series_of_a_namespace_go_with_it(sim):
     for namespace in ("first", "second"):
         present.clear()
         present.add(namespace)
-        meters.refused(SystemState("shop", Shared(namespace, sim.settings)), Delete("Job", "job", "uid"), 500)
+        meters.refused(SystemState("shop", NamespaceState(namespace, sim.settings)), Delete("Job", "job", "uid"), 500)
     text = generate_latest(registry).decode()
     assert total(text, "affidavit_api_writes_total", namespace="second", result="error") == 1 and "first" not in text

@@ -6,12 +6,12 @@ import pytest
 
 from affidavit.cli import explain
 from affidavit.contract.types import ResourceType
-from affidavit.core.state.store import WATCHED
 from affidavit.report import page, tables
 from affidavit.simulator.manifests import SYSTEM, desired, grant, policy, system
 from affidavit.simulator.simulation import Simulation
 from affidavit.simulator.types import types_with
 from tests.support.observing import audited
+from tests.support.simulated_cluster import simulated_cluster
 from tests.unit.report.test_report import account_of, granted
 
 
@@ -26,9 +26,8 @@ def story(monkeypatch):
 
         def told():
             account = account_of(sim, stream.getvalue())
-            objects = [raw for kind in WATCHED for raw in sim.all(kind)]
             subject = sim.server.get("DesiredState", "d") or sim.get("ExternalSystem", SYSTEM)
-            found = explain.explain(subject, SYSTEM, objects, sim.now, lambda *words: " ".join(words))
+            found = explain.explain(simulated_cluster(monkeypatch, sim), subject["kind"], subject["metadata"]["name"])
             return SimpleNamespace(
                 row=granted(account)[name],
                 gaps={gap.reason: gap.message for gap in account.gaps},

@@ -15,13 +15,13 @@ from playwright.sync_api import sync_playwright
 from affidavit.api import names
 from affidavit.api.times import format_time, parse_time
 from affidavit.cli.main import main
-from affidavit.cli.report import add_cluster
 from affidavit.contract.audit import AuditLine
 from affidavit.core.state.store import WATCHED
 from affidavit.report import page, tables
 from affidavit.report.account import draw_up
 from affidavit.report.ledger import Ledger
 from affidavit.service.cluster import store_of
+from affidavit.service.report import add_cluster
 from affidavit.simulator.manifests import desired, entry, grant, policy, system
 from affidavit.simulator.server import NAMESPACE
 from affidavit.simulator.simulation import Simulation

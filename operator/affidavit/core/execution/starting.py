@@ -4,6 +4,7 @@ from affidavit.api import names
 from affidavit.api.approval import Approval
 from affidavit.api.proposal import Execution, Phase
 from affidavit.api.times import format_time, parse_duration
+from affidavit.contract.wording import ESCALATIONS
 from affidavit.core.execution import approvals, superseding
 from affidavit.core.execution.approvals import Tally
 from affidavit.core.execution.holds import RunnerCapacity
@@ -15,7 +16,6 @@ from affidavit.core.model.effects import Fetch, LiveRead, Need, Step, annotate, 
 from affidavit.core.model.lifecycle import move
 from affidavit.core.model.pods import Job, Pod
 from affidavit.core.model.proposals import IndexedProposal
-from affidavit.core.planning.authority import ESCALATIONS
 from affidavit.core.state import history, terms
 from affidavit.core.state.indexes import Failure, ProposalIndex, RequestLog, WorkloadIndex
 from affidavit.core.state.system import SystemState

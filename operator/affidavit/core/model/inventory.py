@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from affidavit.api import record
 from affidavit.api.observation import Coverage, ObservationSpec, WorkState
@@ -53,7 +54,7 @@ class Read:
             keys = tuple(sorted(entry.scope))
             self._scopes.setdefault(entry.type, {}).setdefault(keys, {})[tuple(entry.scope[k] for k in keys)] = entry
 
-    @property
+    @cached_property
     def reference(self) -> record.Read:
         return record.Read(source=self.source, read_at=self.read_at)
 

@@ -17,13 +17,6 @@ from affidavit.core.state.system import SystemState
 REPORT_ONLY = ("ReportOnly", "MaxMode", "NoRunner")
 """The reasons for which a difference is meant to stay as it is."""
 
-ESCALATIONS: dict[Escalation, str] = {
-    "MaxMode": "this deployment's maxMode is Approve",
-    "MaxChanges": "there are more changes than the policy's maxChanges",
-    "FollowUp": "an earlier attempt did not converge, and the type is not idempotent",
-    "Flapping": f"it was changed automatically {history.FLAP_STARTS} times within an hour; something may be undoing it",
-}
-
 
 def authorise(state: SystemState, subject: WorkItem, planned_changes: list[PlannedChange], clock: Clock) -> None:
     """Gives each want a slot, or the reason why it has none."""

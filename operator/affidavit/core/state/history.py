@@ -7,6 +7,7 @@ from affidavit.api.policy import EvidenceSpec
 from affidavit.api.times import parse_duration, parse_time
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, show
+from affidavit.contract.wording import FLAP_STARTS
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.conditions import Why
 from affidavit.core.model.evidence import View
@@ -16,7 +17,6 @@ from affidavit.core.state.indexes import ProposalIndex
 from affidavit.core.state.system import SystemState
 
 FLAP_WINDOW = 3600.0
-FLAP_STARTS = 5
 _MAX_BACKOFF = 300.0
 JUDGED = ("Verified", "Unconverged")
 AWAITING_READ = Why("AwaitingRead", "waiting for a read that began after the last change")

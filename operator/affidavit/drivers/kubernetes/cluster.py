@@ -4,15 +4,17 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Self
 
+import yaml
+
 from affidavit.api.base import Json
 from affidavit.drivers import lenient
 from affidavit.drivers.kubernetes.config import Config, Kind
 from affidavit.kube import access, client
 from affidavit.kube.errors import ApiError
 from affidavit.kube.paths import path, resource_path
+from affidavit.kube.wire import JSON
 
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
-_JSON = "application/json"
 
 # Whoever writes the Secret must not get to run a program in the pod, or to send its files to a server of their own.
 _ALLOWED = {
@@ -28,19 +30,6 @@ class Unusable(Exception):
     """The cluster, or a kind in it, cannot be used as it is configured."""
 
 
-class _Client(client.Client):
-    def read(self, address: str, params: client.Params | None, accept: str, timeout: float) -> Json:
-        """A GET that survives a custom resource which is nested deeper than `request` can parse."""
-        with self._send("GET", address, None, params, {"Accept": accept}, timeout) as response:
-            try:
-                reply = lenient.loads(response.read())
-            except ValueError:
-                reply = None
-        if not isinstance(reply, dict):
-            raise ApiError(0, "NoAnswer", f"the answer from {self.server} is not JSON")
-        return reply
-
-
 class Cluster:
     def __init__(self, config: Config, credentials: Mapping[str, str], seconds: float) -> None:
         self.config = config
@@ -54,15 +43,19 @@ class Cluster:
     def __exit__(self, *_: object) -> None:
         self.api.close()
 
-    def get(self, address: str, params: client.Params | None = None, accept: str = _JSON) -> Json:
-        return self.api.read(address, params, accept, self._timeout())
+    def get(self, address: str, params: client.Params | None = None, accept: str = JSON) -> Json:
+        """It survives a custom resource that is nested deeper than a JSON parser goes."""
+        with self.api.send("GET", address, None, params, accept=accept, timeout=self._timeout()) as response:
+            if not isinstance(reply := lenient.loads(response.read()), dict):
+                raise ValueError("it is not an object")
+            return reply
 
     def _timeout(self) -> float:
         if (remaining := self.deadline - time.monotonic()) <= 0:
             raise Unusable("there was no time left to read it")
         return min(remaining, client.TIMEOUT)
 
-    def objects(self, address: str, limit: int = 250, accept: str = _JSON) -> Iterator[Json]:
+    def objects(self, address: str, limit: int = 250, accept: str = JSON) -> Iterator[Json]:
         token = None
         while True:
             page = self.get(address, {"limit": limit, "continue": token}, accept)
@@ -129,22 +122,20 @@ class Cluster:
         return next((each for each in served if each["kind"] == kind.kind and "/" not in each["name"]), None)
 
 
-def _connect(credentials: Mapping[str, str]) -> _Client:
+def _connect(credentials: Mapping[str, str]) -> client.Client:
     if "kubeconfig" in credentials:
         _check_kubeconfig(credentials["kubeconfig"])
-        return _Client(access.from_text(credentials["kubeconfig"], None))
+        return client.Client(access.from_text(credentials["kubeconfig"], None))
     # A misnamed key must not turn a change for another cluster into one for this.
     if credentials:
         raise Unusable("the Secret has no key kubeconfig")
     try:
-        return _Client(access.in_cluster())
+        return client.Client(access.in_cluster())
     except ApiError as error:
         raise Unusable(f"{error}: give a Secret with a kubeconfig, or runner.serviceAccountName") from None
 
 
 def _check_kubeconfig(text: str) -> None:
-    import yaml
-
     try:
         document = yaml.safe_load(text)
         used = {(part, key) for part in _ALLOWED for each in document.get(f"{part}s") or () for key in each[part] or ()}

@@ -1,17 +1,15 @@
 """The cluster's objects as they would be once some manifests were applied, and what that would change."""
 
+import time
 from collections.abc import Iterable
-from dataclasses import replace
 
 from affidavit.api.base import Json
 from affidavit.contract import values
 from affidavit.core.model.agenda import Clock
-from affidavit.service.cluster import store_of
+from affidavit.manifests.reader import Manifests
+from affidavit.service.cluster import JUDGED, Cluster, store_of, system_of
 from affidavit.service.diff.sections import Section, sections
-
-
-def system_of(body: Json) -> str:
-    return str(body["metadata"]["name"] if body["kind"] == "ExternalSystem" else body["spec"]["systemRef"]["name"])
+from affidavit.service.errors import ServiceError
 
 
 def applied(stored: Iterable[Json], bodies: Iterable[Json]) -> list[Json]:
@@ -25,11 +23,17 @@ def applied(stored: Iterable[Json], bodies: Iterable[Json]) -> list[Json]:
     return list(objects.values())
 
 
-def preview(namespace: str, stored: list[Json], bodies: list[Json], now: float, everything: bool) -> list[Section]:
+def preview(cluster: Cluster, manifests: Manifests, everything: bool = False) -> list[Section]:
     """The manifests' own subjects in full. Of the others, only what they would not show without the manifests."""
+    chosen = [each for each in manifests.objects if each.object.kind in JUDGED and each.object.kind != "Proposal"]
+    if not chosen:
+        raise ServiceError("the manifests hold no DesiredState, ChangePolicy, ExternalSystem or Observation")
+    cluster, bodies = cluster.for_objects([each.object for each in chosen]), [each.document.body for each in chosen]
+    stored = [each for system in sorted(set(map(system_of, bodies))) for each in cluster.snapshot(system)]
+    now = time.time()
 
     def compared(objects: Iterable[Json], everything: bool) -> list[Section]:
-        systems = store_of(namespace, objects, now).systems
+        systems = store_of(cluster.namespace, objects, now).systems
         return [each for _, state in sorted(systems.items()) for each in sections(state, Clock(now), everything)]
 
     given = {_name(body) for body in bodies}
@@ -39,18 +43,11 @@ def preview(namespace: str, stored: list[Json], bodies: list[Json], now: float, 
         old = before.get((section.kind, section.name))
         if old and (section.kind, section.name) not in given:
             known = {(line.key, line.field, line.verdict) for line in old.lines}
-            section = replace(
-                section,
-                lines=[
-                    line
-                    for line in section.lines
-                    if (line.differs or line.in_doubt) and (line.key, line.field, line.verdict) not in known
-                ],
-                agreeing=0,
-                problems=[each for each in section.problems if each not in old.problems],
-                blind=[each for each in section.blind if each not in old.blind],
-                notes=[],
-            )
+            troubled = (line for line in section.lines if line.differs or line.in_doubt)
+            section.lines = [line for line in troubled if (line.key, line.field, line.verdict) not in known]
+            section.problems = [each for each in section.problems if each not in old.problems]
+            section.blind = [each for each in section.blind if each not in old.blind]
+            section.agreeing, section.notes = 0, []
         shown.append(section)
     return shown
 

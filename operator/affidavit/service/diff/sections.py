@@ -1,13 +1,16 @@
-"""The core's judgement, laid out for `diff`: one line for each thing compared, with what other sources say of it."""
+"""The core's comparison, laid out for `diff`: one line for each thing compared, with what other sources say of it."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from affidavit.api import record
 from affidavit.api.policy import EvidenceSpec
 from affidavit.contract import values
 from affidavit.contract.identity import Key, type_of
 from affidavit.contract.intent import Claim
+from affidavit.contract.wording import ESCALATIONS
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.comparison import ABSENT, PRESENT, Comparison, Difference, PlannedChange
 from affidavit.core.model.desired_states import IndexedDesiredState
@@ -15,13 +18,14 @@ from affidavit.core.model.evidence import CHECKS, Observed, Unknown, Value, View
 from affidavit.core.model.inventory import Read
 from affidavit.core.model.policies import Policy
 from affidavit.core.planning import expiry
-from affidavit.core.planning.authority import ESCALATIONS
 from affidavit.core.planning.judging import judge
 from affidavit.core.state import claims, terms
 from affidavit.core.state.claims import Standing
 from affidavit.core.state.system import SystemState
 from affidavit.core.status import findings
 from affidavit.core.status.desired_state_status import Situation
+from affidavit.service.cluster import Cluster, system_of
+from affidavit.service.errors import ServiceError
 
 AGREES, SCHEDULED, LAPSED = FINE = "Agrees", "Scheduled", "Lapsed"
 BEYOND_TERM = "BeyondTerm"
@@ -32,7 +36,7 @@ class Aside:
     """What a source says that the deciding policy does not name."""
 
     observed: Any
-    read: Read
+    read: record.Read
     detail: str
     differs: bool
 
@@ -44,7 +48,7 @@ class Line:
     field: str | None = None
     desired: Any = None
     observed: Any = None
-    read: Read | None = None
+    read: record.Read | None = None
     detail: str = ""
     asides: tuple[Aside, ...] = ()
 
@@ -74,17 +78,27 @@ class Section:
     notes: list[str] = field(default_factory=list)
 
 
+def diff(cluster: Cluster, subject: tuple[Sequence[str], str] | None = None, everything: bool = False) -> list[Section]:
+    """Of the namespace, or of one object, given as the kinds that it may have and its name."""
+    system, only = None, None
+    if subject:
+        kinds, name = subject
+        raw = next(filter(None, (cluster.client.find(cluster.path(each, name)) for each in kinds)), None)
+        raw = raw or cluster.get(kinds[0], name)
+        system, only = system_of(raw), None if raw["kind"] == "ExternalSystem" else WorkItem(raw["kind"], name)
+    if not (systems := cluster.load(system).systems):
+        # A pipeline that points at the wrong namespace must not pass.
+        raise ServiceError(f"there is nothing of Affidavit's in namespace {cluster.namespace}")
+    clock = Clock(time.time())
+    return [each for _, state in sorted(systems.items()) for each in sections(state, clock, everything, only)]
+
+
 def sections(state: SystemState, clock: Clock, everything: bool, only: WorkItem | None = None) -> list[Section]:
     comparer = _Comparer(state, clock, everything)
-    found = [
-        comparer.of_desired_state(desired)
-        for _, desired in sorted(state.desired_states.items())
-        if only in (None, desired.work_item)
-    ] + [
-        comparer.of_policy(policy)
-        for name, policy in sorted(state.boundaries.policies.items())
-        if only in (None, WorkItem("ChangePolicy", name))
-    ]
+    desired = (each for _, each in sorted(state.desired_states.items()) if only in (None, each.work_item))
+    policies = (each for _, each in sorted(state.boundaries.policies.items()))
+    found = [comparer.of_desired_state(each) for each in desired]
+    found += [comparer.of_policy(each) for each in policies if only in (None, ("ChangePolicy", each.name))]
     unreadable = [
         Section(state.name, kind, name, problems=[f"it cannot be read: {error}"])
         for (kind, name), error in sorted(state.unreadable.items())
@@ -109,7 +123,7 @@ class _Comparer:
         lines = [*self._differences(desired.work_item, comparison), *expired]
         troubled = {(line.key, line.field) for line in lines}
         section.agreeing = len(desired.intent.claims.keys() - comparison.lapsed - {line.key for line in lines})
-        # Going through what agrees is most of the cost, and by default it is shown only where a bystander dissents.
+        # Going through what agrees is most of the cost, and by default it is shown only where another source dissents.
         if self.everything or any(map(self._others, self.state.boundaries.policies.values())):
             for key, claim in desired.intent.claims.items():
                 if (key, None) not in troubled:
@@ -162,11 +176,11 @@ class _Comparer:
         for each in comparison.differences:
             plan = (_prospect(each.planned), proposed.get(each.key)) if each.planned else ()
             detail = _joined(each.message, *plan)
-            yield Line(each.key, each.reason, each.field, each.desired, each.observed, each.read, detail)
+            yield Line(each.key, each.reason, each.field, each.desired, each.observed, _dated(each.read), detail)
         for planned in comparison.changes:
             if planned.change.operation == "Extend":
                 detail = _joined("it is wanted beyond any approved term", _prospect(planned), proposed.get(planned.key))
-                yield Line(planned.key, BEYOND_TERM, None, PRESENT, PRESENT, planned.read, detail)
+                yield Line(planned.key, BEYOND_TERM, None, PRESENT, PRESENT, planned.read.reference, detail)
 
     def _expired(self, difference: Difference) -> Line:
         inventory = self.state.evidence.inventories.get(difference.read.source) if difference.read else None
@@ -175,7 +189,9 @@ class _Comparer:
         if item and isinstance(difference.desired, dict):
             observed = values.project(difference.desired, dict(item.fields))
         detail = _joined("its term is over, and an Expire takes it back without approval", difference.message)
-        return Line(difference.key, difference.reason, None, difference.desired, observed, difference.read, detail)
+        return Line(
+            difference.key, difference.reason, None, difference.desired, observed, _dated(difference.read), detail
+        )
 
     def _lapsed(self, desired: IndexedDesiredState, key: Key, claim: Claim) -> Iterator[Line]:
         early = claims.standing(self.state, desired, key, claim, self.clock) is Standing.EARLY
@@ -190,13 +206,14 @@ class _Comparer:
         for name, wanted in compared.items():
             policy = self._decider(key, name)
             found = policy and self.state.evidence.views[policy.name].value(key, kind, name, wanted)
-            yield Line(key, AGREES, name, wanted, *(found if isinstance(found, Value) else (None, None)))
+            seen = (found.value, found.read.reference) if isinstance(found, Value) else (None, None)
+            yield Line(key, AGREES, name, wanted, *seen)
 
     def _existence(self, key: Key) -> Line:
         policy = self._decider(key, None)
         seen = policy and self.state.evidence.views[policy.name].existence(key)
         if isinstance(seen, Observed):
-            return Line(key, AGREES, observed=PRESENT if seen.item else ABSENT, read=seen.read)
+            return Line(key, AGREES, observed=PRESENT if seen.item else ABSENT, read=seen.read.reference)
         return Line(key, AGREES)
 
     def _decider(self, key: Key, name: str | None) -> Policy | None:
@@ -249,7 +266,7 @@ class _Comparer:
         unnamed = f"policy {policy.name} does not name it" if policy else "no policy manages this"
         unknown = found.message if item and isinstance(found, Unknown) else None
         detail = _joined(f"source {found.read.source} decides nothing: {unnamed}", unknown)
-        return Aside(observed, found.read, detail, differs)
+        return Aside(observed, found.read.reference, detail, differs)
 
 
 def _prospect(planned: PlannedChange) -> str:
@@ -266,3 +283,7 @@ def _prospect(planned: PlannedChange) -> str:
 
 def _joined(*parts: str | None) -> str:
     return "; ".join(filter(None, parts))
+
+
+def _dated(read: Read | None) -> record.Read | None:
+    return read.reference if read else None

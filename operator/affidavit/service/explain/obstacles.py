@@ -1,11 +1,12 @@
 """Follows each kind to the first thing in its way: a DesiredState to its Proposal, and that to a hold or a source.
 
-It goes by the operator's own conditions, since some causes, such as a guard or a pod, show nowhere else.
+It goes by each `status.blockedBy` and the conditions, since some causes, such as a guard or a pod, show nowhere else.
 """
 
 from collections.abc import Iterable
 
 from affidavit.api.approval import Approval
+from affidavit.api.base import Status
 from affidavit.api.finding import Finding
 from affidavit.api.times import format_time
 from affidavit.core.execution import approvals, discharging
@@ -16,7 +17,7 @@ from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.planning import expiry
 from affidavit.core.state import terms
 from affidavit.service.explain import remedies
-from affidavit.service.explain.trail import Trail, mentioned
+from affidavit.service.explain.trail import Trail
 
 _SETTLED = ("AsWanted", "Scheduled", "Expired")
 _ENDING = ("Expiring", *remedies.OF_TERM)
@@ -39,33 +40,28 @@ def of_desired_state(trail: Trail, name: str) -> None:
         of_proposal(trail, proposal)
     elif link.reason == "Drifted" and (found := _first_finding(trail, desired.work_item)):
         of_finding(trail, found)
-    elif link.reason == "Drifted":
-        # An extension that is only reported makes no Finding.
-        of_policy = mentioned(link.message, "policy", state.policies)
-        cause = "ReportOnly" if of_policy else "MaxMode" if "maxMode" in link.message else "NoRunner"
-        _cause(trail, cause, link.message, ())
     else:
-        _cause(trail, link.reason, link.message, own)
+        _cause(trail, desired.obj.status, link.reason, own)
     if not trail.cleared_by:
         trail.add("DesiredState", name, "NotJudged", "the operator has not judged it since that Proposal ended")
         trail.clear_by(remedies.OPERATOR)
 
 
-def _cause(trail: Trail, reason: str, message: str, earlier: Iterable[IndexedProposal]) -> None:
-    """What a DesiredState's or a Finding's reason leads to. `earlier` are the subject's Proposals."""
-    state = trail.state
-    policy_name = mentioned(message, "policy", state.policies)
+def _cause(trail: Trail, status: Status, reason: str, earlier: Iterable[IndexedProposal]) -> None:
+    """What a DesiredState's or a Finding's status leads to. `earlier` are the subject's Proposals."""
+    on, reason = trail.read_blocker(status), status.blocked_by.reason if status.blocked_by else reason
+    policy = on[1] if on and on[0] == "ChangePolicy" and on[1] in trail.state.policies else None
     last = max((each for each in earlier if each.attempted), key=lambda each: each.moment, default=None)
     if reason in remedies.OF_INTENT:
-        trail.clear_by(remedies.OF_INTENT[reason], policy=policy_name or "NAME")
-    elif reason in ("SystemInvalid", "SystemDeleted") or (reason == "PolicyInvalid" and not policy_name):
+        trail.clear_by(remedies.OF_INTENT[reason], policy=policy or "NAME")
+    elif reason == "PolicyInvalid" and policy:
+        of_policy(trail, policy)
+    elif reason in ("SystemInvalid", "SystemDeleted", "PolicyInvalid"):
         of_system(trail)
-    elif reason == "PolicyInvalid" and policy_name:
-        of_policy(trail, policy_name)
     elif reason in CHECKS:
-        if not trail.to_source_in(message):
+        if not trail.to_source_in(on):
             trail.clear_by(remedies.READ_AGAIN)
-    elif proposal := trail.run_in(message):
+    elif proposal := trail.proposal_in(on):
         of_proposal(trail, proposal)
     elif last and last.outcome in ("Unconverged", "NotStarted"):
         of_proposal(trail, last)
@@ -92,10 +88,8 @@ def of_finding(trail: Trail, found: Finding) -> None:
     proposals = list(trail.state.proposals.of(subject))
     if spec.reason == "Expired" and (proposal := next((each for each in proposals if _is_ending(trail, each)), None)):
         of_proposal(trail, proposal)
-    elif spec.reason in CHECKS or actionable is None:
-        _cause(trail, spec.reason, spec.message, proposals)
     else:
-        _cause(trail, actionable.reason, actionable.message, proposals)
+        _cause(trail, found.status, spec.reason, proposals)
 
 
 def of_policy(trail: Trail, name: str) -> None:
@@ -103,6 +97,7 @@ def of_policy(trail: Trail, name: str) -> None:
     link = trail.condition("ChangePolicy", found.metadata, found.status)
     if link is None:
         return
+    trail.read_blocker(found.status)
     if link.reason in remedies.OF_POLICY:
         trail.clear_by(remedies.OF_POLICY[link.reason], policy=name)
     elif link.reason == "SystemInvalid":
@@ -121,19 +116,20 @@ def of_system(trail: Trail) -> None:
     link = trail.condition("ExternalSystem", state.system.metadata, state.system.status)
     if link is None:
         return
+    on = trail.read_blocker(state.system.status)
     holding = [proposal for hold in state.holds if (proposal := state.proposals.get(hold.proposal))]
-    due = [state.proposals[name] for name in sorted(state.proposals.with_open_terms)]
-    stuck = [each for each in holding if each.phase == "Held"] + [each for each in due if _is_overdue(each)]
+    granting = [state.proposals[name] for name in sorted(state.proposals.with_open_terms)]
+    stuck = [each for each in holding if each.phase == "Held"] + [each for each in granting if _is_overdue(each)]
     if link.reason in ("WriterFailing", "ExpireBlocked") and stuck:
         trail.clear_by(remedies.OF_SYSTEM[link.reason])
         of_proposal(trail, stuck[0])
     elif link.reason in remedies.OF_SYSTEM:
         trail.clear_by(remedies.OF_SYSTEM[link.reason])
-    elif link.reason == "Deleting" and (proposal := next(iter((*stuck, *holding, *due)), None)):
+    elif link.reason == "Deleting" and (proposal := next(iter((*stuck, *holding, *granting)), None)):
         of_proposal(trail, proposal)
         if not trail.cleared_by and proposal.subject:
             trail.clear_by(remedies.END_EARLY)
-    elif not (link.reason != "Observed" and trail.to_source_in(link.message)) and stuck:
+    elif not trail.to_source_in(on) and stuck:
         of_proposal(trail, stuck[0])
 
 
@@ -149,9 +145,8 @@ def of_observation(trail: Trail, name: str, source: str) -> None:
     inventory = trail.state.evidence.inventories[source]
     read, head = inventory.read, inventory.heads.get(name)
     trusting = sorted(each for each, found in trail.state.policies.items() if source in found.spec.evidence.sources)
-    weight = (
-        f"it decides under {', '.join(trusting)}" if trusting else "no policy names the source, so it decides nothing"
-    )
+    untrusted = "no policy names the source, so it decides nothing"
+    weight = f"it decides under {', '.join(trusting)}" if trusting else untrusted
     if read and (head is read or name in read.page_names):
         part = "the read" if head else "a page of the read"
         trail.add("Observation", name, "Current", f"{part} of source {source} that stands; {weight}", read.read_at)
@@ -177,44 +172,30 @@ def of_approval(trail: Trail, found: Approval) -> None:
 
 
 def of_proposal(trail: Trail, proposal: IndexedProposal) -> None:
-    status = proposal.status
-    trail.subject = proposal.subject or trail.subject
+    status, created = proposal.status, proposal.meta.creation_timestamp
+    trail.subject, on = proposal.subject or trail.subject, trail.read_blocker(status)
     words = {"proposal": proposal.name, "policy": proposal.policy}
     if status.phase is None:
-        trail.add(
-            "Proposal",
-            proposal.name,
-            "NotJudged",
-            "the operator has not looked at it",
-            proposal.meta.creation_timestamp,
-        )
+        trail.add("Proposal", proposal.name, "NotJudged", "the operator has not looked at it", created)
         trail.clear_by(remedies.OPERATOR)
     elif proposal.ended:
         _ended(trail, proposal, words)
     elif proposal.started_at is None:
-        trail.add(
-            "Proposal",
-            proposal.name,
-            status.phase,
-            status.message,
-            status.approved_at or proposal.meta.creation_timestamp,
-        )
-        _waiting(trail, proposal, words)
+        trail.add("Proposal", proposal.name, status.phase, status.message, status.approved_at or created)
+        _waiting(trail, proposal, trail.proposal_in(on), words)
     else:
         _working(trail, proposal, words)
 
 
-def _waiting(trail: Trail, proposal: IndexedProposal, words: dict[str, str]) -> None:
-    started = proposal.status.condition("Started")
-    reason = started.reason if started else "Starting"
-    rules = proposal.spec.policy_ref.approval
+def _waiting(trail: Trail, proposal: IndexedProposal, holder: IndexedProposal | None, words: dict[str, str]) -> None:
+    reason, rules = proposal.waits_for, proposal.spec.policy_ref.approval
     if reason == "AwaitingApproval":
         given = approvals.tally(trail.state.namespace, proposal, trail.clock).approvers
         barred = [*given, *([proposal.spec.requester] if rules.exclude_requester and proposal.spec.requester else ())]
         lacking = rules.quorum - len(given)
         words["approvers"] = "someone" if lacking <= 1 else f"{lacking} people"
         words["besides"] = f", other than {' and '.join(barred)}" if barred else ""
-    if reason == "Overlap" and (holder := trail.run_in(proposal.status.message or "")):
+    if holder:
         of_proposal(trail, holder)
     elif not (reason == "NotEnoughEvidence" and trail.to_troubled_source(proposal.spec.policy_ref.evidence.sources)):
         fallback = remedies.POD_NOT_STARTING if reason in ("NoPod", "PodLost", "JobRefused") else remedies.WAIT
@@ -272,11 +253,9 @@ def _ending(trail: Trail, proposal: IndexedProposal, words: dict[str, str]) -> N
     text = "what it granted is to be taken back" + (f": {waiting.message}" if waiting else "")
     reason = "Overdue" if _is_overdue(proposal) else "TermOver"
     trail.add("Proposal", proposal.name, reason, text, format_time(open_terms.since) if open_terms.since else None)
-    expiries = [
-        each for each in state.proposals.values() if proposal.name in each.spec.ends and each.outcome != "Superseded"
-    ]
+    expiries = (e for e in state.proposals.of(None) if proposal.name in e.spec.ends and e.outcome != "Superseded")
     last = max(expiries, key=lambda each: (not each.ended, each.moment), default=None)
-    holder = trail.run_in(waiting.message) if waiting else None
+    holder = trail.proposal_in(waiting.on) if waiting else None
     if state.system is None:
         of_system(trail)
     elif stuck:
@@ -287,7 +266,7 @@ def _ending(trail: Trail, proposal: IndexedProposal, words: dict[str, str]) -> N
         of_proposal(trail, holder)
     elif waiting and waiting.reason == "NoRunner":
         trail.clear_by(remedies.OF_INTENT["NoRunner"])
-    elif not (waiting and waiting.reason in CHECKS and trail.to_source_in(waiting.message)):
+    elif not (waiting and trail.to_source_in(waiting.on)):
         if last and last.outcome != "Verified":
             of_proposal(trail, last)
         elif not trail.to_troubled_source(proposal.spec.policy_ref.evidence.sources):

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from affidavit.api.policy import EvidenceSpec
 from affidavit.api.times import parse_time
-from affidavit.cli.proposals import moment
 from affidavit.contract.identity import Key, id_of, show, type_of
-from affidavit.contract.wording import counted, ended_early
+from affidavit.contract.wording import counted, ended_early, moment
 from affidavit.core.model.agenda import WorkItem
 from affidavit.core.model.evidence import Observed, Unknown, View
 from affidavit.core.model.proposals import EXISTENCE, IndexedProposal

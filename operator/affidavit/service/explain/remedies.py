@@ -1,5 +1,6 @@
 """For each reason that the operator gives: who can clear it, and with which command."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 
@@ -8,6 +9,10 @@ class Remedy(NamedTuple):
 
     who: str
     commands: tuple[str, ...] = ()
+
+    def filled(self, names: dict[str, str], command_line: Callable[..., str]) -> tuple[str, list[str]]:
+        words = ([word.format_map(names) for word in each.split()] for each in self.commands)
+        return self.who.format_map(names), [command_line(*each) for each in words]
 
 
 _PLATFORM = "whoever may edit ExternalSystem {system}"

@@ -1,11 +1,10 @@
 """The way from an object to what is in its way, and the sources at which many such ways end."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from affidavit.api.base import Metadata, Status
+from affidavit.api.base import BlockedBy, Metadata, Status
 from affidavit.api.times import parse_time
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.proposals import IndexedProposal
@@ -34,19 +33,19 @@ class Trail:
     cleared_by: list[tuple[Remedy, dict[str, str]]] = field(default_factory=list)
     """Each with the names that its templates are filled with."""
     subject: WorkItem | None = None
+    blocked_by: BlockedBy | None = None
 
     def add(self, kind: str, name: str, reason: str, message: str | None, since: str | None = None) -> None:
         self.links.append(Link(kind, name, reason, message or "", parse_time(since) if since else None))
 
     def clear_by(self, remedy: Remedy, **words: str) -> None:
         kind, name = self.subject or ("ExternalSystem", self.state.name)
-        self.cleared_by.append(
-            (remedy, {"system": self.state.name, "subject_kind": kind.lower(), "subject": name} | words)
-        )
+        names = {"system": self.state.name, "subject_kind": kind.lower(), "subject": name}
+        self.cleared_by.append((remedy, names | words))
 
-    def condition(self, kind: str, meta: Metadata, status: Status, which: str = "Ready") -> Link | None:
+    def condition(self, kind: str, meta: Metadata, status: Status) -> Link | None:
         """Adds the object's condition. None if that is about an earlier generation, and so says nothing."""
-        found = status.condition(which)
+        found = status.condition("Ready")
         if found is None or status.observed_generation != meta.generation:
             text = f"the operator has not judged generation {meta.generation}"
             self.add(kind, meta.name, "NotJudged", text, meta.creation_timestamp if meta.generation == 1 else None)
@@ -55,14 +54,18 @@ class Trail:
         self.add(kind, meta.name, found.reason, found.message, found.last_transition_time)
         return self.links[-1]
 
-    def run_in(self, message: str) -> IndexedProposal | None:
-        """The Proposal that a message names, unless the way has led through it already."""
-        passed = {link.name for link in self.links if link.kind == "Proposal"}
-        return self.state.proposals.get(mentioned(message, "Proposal", self.state.proposals.keys() - passed) or "")
+    def proposal_in(self, on: tuple[str, str] | None) -> IndexedProposal | None:
+        """Unless the way has led through it already."""
+        passed = {(link.kind, link.name) for link in self.links}
+        return self.state.proposals.get(on[1]) if on and on[0] == "Proposal" and on not in passed else None
 
-    def to_source_in(self, message: str) -> bool:
-        sources = self.state.system.spec.sources if self.state.system else ()
-        return self._to_first([mentioned(message, "source", (each.name for each in sources))])
+    def to_source_in(self, on: tuple[str, str] | None) -> bool:
+        return self._to_first([on[1]] if on and on[0] == "Source" else [])
+
+    def read_blocker(self, status: Status) -> tuple[str, str] | None:
+        """The kind and name of what the status says is in the way."""
+        self.blocked_by = status.blocked_by or self.blocked_by
+        return (status.blocked_by.object.kind, status.blocked_by.object.name) if status.blocked_by else None
 
     def to_troubled_source(self, trusted: Iterable[str]) -> bool:
         states = self.state.system.status.sources if self.state.system else ()
@@ -88,9 +91,3 @@ class Trail:
             self.add("source", name, state, status.message, last_read)
         keeper = remedies.COLLECTOR if declared.mode == "Poll" else remedies.PUSHER
         self.clear_by(remedies.WRONG_TARGET if state == "WrongTarget" else keeper, source=name)
-
-
-def mentioned(message: str, noun: str, names: Iterable[str]) -> str | None:
-    """The first of these that the message speaks of, as in "source catalog"."""
-    known = set(names)
-    return next((name for name in re.findall(rf"\b{noun} ([-a-z0-9]+)", message) if name in known), None)

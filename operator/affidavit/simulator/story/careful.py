@@ -2,7 +2,7 @@
 
 from affidavit.api.base import Json
 from affidavit.api.proposal import ENDED
-from affidavit.core.planning.authority import ESCALATIONS
+from affidavit.contract.wording import ESCALATIONS
 from affidavit.simulator import manifests
 from affidavit.simulator.manifests import SOURCE, SYSTEM, grant
 from affidavit.simulator.outside import Entry

@@ -105,7 +105,7 @@ def test_a_write_off_frees_the_hold_of_a_last_resort():
 
 
 def test_a_long_outage_does_not_use_up_the_holds(monkeypatch):
-    monkeypatch.setattr("affidavit.core.verifying.MAX_HOLDS", 4)
+    monkeypatch.setattr("affidavit.core.execution.verifying.MAX_HOLDS", 4)
     sim = start()
     for minutes in range(2, 10):
         sim.apply(desired(f"d{minutes}", f"r{minutes}", duration=f"{minutes}m"))

@@ -1,3 +1,5 @@
+"""Fixtures for the commands that need no cluster."""
+
 import json
 import shutil
 

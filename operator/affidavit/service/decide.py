@@ -1,0 +1,147 @@
+"""Approving, denying, releasing and writing off. A decision lands only on the very Proposal that was shown."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from affidavit.api import names
+from affidavit.api.approval import Approval
+from affidavit.api.base import MAX_MESSAGE, Json, Metadata
+from affidavit.api.proposal import Proposal
+from affidavit.api.times import format_time
+from affidavit.contract import values
+from affidavit.contract.changes import Change
+from affidavit.contract.identity import Key
+from affidavit.contract.wording import safe
+from affidavit.core.execution import approvals
+from affidavit.core.model import votes
+from affidavit.core.model.agenda import Clock
+from affidavit.core.model.proposals import IndexedProposal
+from affidavit.kube.client import ApiError
+from affidavit.service.cluster import Cluster
+from affidavit.service.errors import Refused, ServiceError
+
+Verdict = Literal["approved", "denied", "released", "written off"]
+
+_ANNOTATIONS = {"denied": names.DENIED_BY, "released": names.RELEASED_BY, "written off": names.WRITTEN_OFF_BY}
+_TRIES = 8
+
+
+class Decision(NamedTuple):
+    verdict: Verdict
+    proposal: str
+    uid: str
+    digest: str
+    situation: str = ""
+    """For a release or a write-off: a hash of what was shown of the execution and the terms, which can change."""
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
+class Review:
+    """What to show before asking."""
+
+    proposal: Proposal
+    changes: dict[Key, Change]
+    """For a write-off, only those with an open term."""
+    ends: dict[Key, float]
+    """When each is undone: infinity for never, or for a duration that has not begun."""
+    busy: bool
+    caller: str
+    made_by: str | None
+    """Who has made this decision already, so that there is nothing to add."""
+    decision: Decision
+
+
+def review(cluster: Cluster, name: str, verdict: Verdict, comment: str | None = None) -> Review:
+    """Raises Refused if the decision would count for nothing."""
+    if comment and len(comment) > MAX_MESSAGE:
+        raise ServiceError(f"--comment has {len(comment):,} characters, and at most {MAX_MESSAGE:,} are kept")
+    caller, found = cluster.caller(), _fetch(cluster, name)
+    made_by = _check(found, verdict, caller)
+    changes = {key: found.changes[key] for key in found.open_terms()} if verdict == "written off" else found.changes
+    decision = Decision(verdict, name, found.uid, found.spec.digest, _situation(found, verdict), comment)
+    ends = {key: found.approved_end(key) for key in changes}
+    return Review(found.obj, changes, ends, found.busy, caller, made_by, decision)
+
+
+def decide(cluster: Cluster, decision: Decision, *, dry_run: bool = False) -> str | None:
+    """Records it in the caller's name. Returns who had made it already, if anyone had."""
+    caller, name = cluster.caller(), decision.proposal
+    for _ in range(_TRIES):
+        found = _fetch(cluster, name)
+        if (found.uid, found.spec.digest) != (decision.uid, decision.digest):
+            raise ServiceError(f"Proposal {name} was replaced while you looked at it; nothing was decided")
+        if earlier := _check(found, decision.verdict, caller):
+            return earlier
+        if _situation(found, decision.verdict) != decision.situation:
+            raise Refused(f"Proposal {name} changed while you looked at it; nothing was decided")
+        try:
+            cluster.client.patch(cluster.path("Proposal", name), _patch(found, decision, caller), dry_run=dry_run)
+            return None
+        except ApiError as error:
+            if error.status != 409:
+                raise
+    raise ServiceError(f"Proposal {name} keeps changing; nothing was decided")
+
+
+def _fetch(cluster: Cluster, name: str) -> IndexedProposal:
+    try:
+        return IndexedProposal(cluster.get("Proposal", name))
+    except ValueError:
+        raise ServiceError(f"Proposal {name} cannot be read: is this program older than the operator?") from None
+
+
+def _check(proposal: IndexedProposal, verdict: Verdict, caller: str) -> str | None:
+    """Raises Refused, or returns who has made the decision already."""
+    record, annotations = proposal.record, proposal.meta.annotations
+    made_by = annotations.get(_ANNOTATIONS.get(verdict, ""))
+    if verdict == "released":
+        made_by = (record and record.released_by) or made_by
+        hint = "; --write-off gives up its open terms" if proposal.has_open_terms and proposal.ended else ""
+        not_held = f"it is {proposal.phase or 'new'}, and only a Held one waits for someone to vouch{hint}"
+        refusal = None if proposal.phase == "Held" else not_held
+    elif verdict == "written off":
+        made_by = (record and record.written_off_by) or made_by
+        refusal = None if proposal.has_open_terms or made_by else "it has no open term"
+    else:
+        refusal = _why_no_vote_counts(proposal, caller, approving=verdict == "approved")
+        if verdict == "approved" and (caller, "Approve") in votes.annotated(annotations).values():
+            made_by = caller
+    if refusal:
+        raise Refused(f"Proposal {proposal.name} cannot be {verdict}: {safe(refusal)}")
+    return made_by
+
+
+def _why_no_vote_counts(proposal: IndexedProposal, caller: str, *, approving: bool) -> str | None:
+    if proposal.ended:
+        return f"it has ended as {proposal.phase}: {proposal.status.message}"
+    if proposal.started_at is not None:
+        return f"it started at {format_time(proposal.started_at)}"
+    spec = approvals.spec_of(proposal, caller, "Approve" if approving else "Deny")
+    if objection := approvals.objection(proposal, Approval(metadata=Metadata(name=""), spec=spec), Clock(0)):
+        return objection.message
+    if not approving:
+        return None
+    if denier := proposal.meta.annotations.get(names.DENIED_BY):
+        return f"{denier} has denied it, and a denial wins"
+    if not proposal.intact:
+        return "its spec does not have the digest that it states"
+    return f"policy {proposal.policy} lets it run without approval" if proposal.spec.mode == "Auto" else None
+
+
+def _situation(proposal: IndexedProposal, verdict: Verdict) -> str:
+    if verdict == "released":
+        return values.digest([proposal.status.message, proposal.runner_ended_at])
+    return values.digest([list(proposal.open_terms()), proposal.busy]) if verdict == "written off" else ""
+
+
+def _patch(proposal: IndexedProposal, decision: Decision, caller: str) -> Json:
+    """The version keeps two approvers off one annotation. An earlier comment goes, or it would pass for this one's."""
+    numbered = itertools.chain([names.APPROVED_BY], (f"{names.APPROVED_BY}.{n}" for n in itertools.count(2)))
+    key = _ANNOTATIONS.get(decision.verdict) or next(n for n in numbered if not proposal.meta.annotations.get(n))
+    written = {key: caller, names.COMMENT: decision.comment or None}
+    if decision.comment and decision.verdict in ("approved", "denied"):
+        # The next approver may replace the plain comment before the operator has seen it.
+        written[votes.comment_key(key)] = f"{caller}{votes.SIGNED}{decision.comment}"
+    return {"metadata": {"resourceVersion": proposal.meta.resource_version, "annotations": written}}

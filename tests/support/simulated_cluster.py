@@ -1,0 +1,85 @@
+"""The simulator's API server behind the interface of `kube.client.Client`."""
+
+from types import SimpleNamespace
+
+from affidavit.api.kinds import KINDS
+from affidavit.cli import deciding, diff, explain
+from affidavit.core.model.effects import Create, Delete, Patch
+from affidavit.kube.errors import ApiError
+from affidavit.service import cluster, refresh, request, wait
+from affidavit.service.cluster import Cluster
+from affidavit.service.diff import preview, sections
+from affidavit.service.explain import explanation
+from affidavit.simulator.server import NAMESPACE
+
+PLURALS = {kind.plural: name for name, kind in KINDS.items()}
+
+
+class Client:
+    namespace = NAMESPACE
+
+    def __init__(self, sim, user, forbidden, outages):
+        self.sim, self.user, self.forbidden, self.outages = sim, user or "admin", forbidden, outages
+
+    def find(self, path):
+        return self.sim.server.get(*place(path))
+
+    def get(self, path):
+        if (found := self.find(path)) is None:
+            raise ApiError(404, "NotFound", "not found", place(path)[1])
+        return found
+
+    def list(self, path, labels=None, fields=None):
+        kind, _ = place(path)
+        if kind in self.forbidden:
+            raise ApiError(403, "Forbidden", f"{self.user} cannot list {kind}")
+        return [each for each in self.sim.all(kind) if selected(each, labels, fields)]
+
+    def pages(self, path, fields=None, limit=None):
+        if self.outages:
+            raise self.outages.pop()
+        yield {"items": self.list(path, fields=fields), "metadata": {"resourceVersion": "1"}}
+
+    def watch(self, path, version, fields, seconds):
+        seen = len(self.sim.server.log)
+        self.sim.advance(min(seconds, 1), settle=False)
+        for write in self.sim.server.log[seen:]:
+            if write.kind == place(path)[0] and selected(write.after or write.before, None, fields):
+                yield "MODIFIED" if write.after else "DELETED", write.after or write.before
+
+    def create(self, path, body):
+        if body["kind"] == "SelfSubjectReview":
+            return {"status": {"userInfo": {"username": self.user}}}
+        return self._ask(Create(body))
+
+    def patch(self, path, body, dry_run=False):
+        return None if dry_run else self._ask(Patch(*place(path), body))
+
+    def delete(self, path, uid, version):
+        return self._ask(Delete(*place(path), uid, version))
+
+    def _ask(self, effect):
+        if not (reply := self.sim.server.handle(effect, "user")).ok:
+            raise ApiError(reply.status, "", reply.body["message"])
+        return reply.body
+
+
+def place(path):
+    *_, first, last = path.split("/")
+    return (PLURALS[last], None) if last in PLURALS else (PLURALS[first], last)
+
+
+def selected(raw, labels, fields):
+    if labels and raw["metadata"].get("labels", {}).get(labels.split("=")[0]) != labels.split("=")[1]:
+        return False
+    for step in fields.split("=")[0].split(".") if fields else ():
+        raw = raw[step]
+    return not fields or raw == fields.split("=")[1]
+
+
+def simulated_cluster(monkeypatch, sim, user=None, forbidden=(), outages=()):
+    """Also puts the commands and the service on the simulator's clock."""
+    clock = SimpleNamespace(time=lambda: sim.now, monotonic=lambda: sim.now, sleep=sim.advance)
+    for module in (deciding, diff, explain, cluster, explanation, preview, refresh, request, sections, wait):
+        monkeypatch.setattr(module, "time", clock)
+    return Cluster(Client(sim, user, forbidden, outages), NAMESPACE)

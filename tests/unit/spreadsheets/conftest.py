@@ -1,0 +1,1 @@
+from tests.support.workspace import affidavit, built, refused  # noqa: F401
