@@ -80,6 +80,6 @@ def _bears_on_retries(proposals: ProposalIndex, proposal: IndexedProposal, clock
     if not repairs or clock.reached(proposal.moment + history.FLAP_WINDOW):
         return False
     repeated = (len(proposals.on(key)) > 1 or key in proposals.deleted_automatic for key in proposal.changes)
-    if proposal.spec.mode == "Auto" and any(repeated):
+    if proposal.spec.mode == "Auto" and (proposal.action == "Prune" or any(repeated)):
         return True
     return proposal.outcome != "Verified" and any(proposals.on(key)[-1] is proposal for key in proposal.changes)
