@@ -40,7 +40,7 @@ def role_of(proposal: Json) -> str:
 
 class Watched:
     def __init__(self, stack: ExitStack, kind: str, namespace: Namespace) -> None:
-        self._mirror = Mirror(connect(), path(kind, namespace.name), lambda: None)
+        self._mirror = Mirror(connect(), path(kind, namespace.name), lambda: None, 60)
         self._mirror.start()
         stack.callback(self._mirror.close)
         self.get = self._mirror.get

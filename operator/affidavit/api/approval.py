@@ -4,7 +4,9 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from affidavit.api.base import IMMUTABLE, READY_COLUMNS, Column, Message, Model, Name, Object, Ref, Status, Text, UidRef
+from affidavit.api.base import Model, Object, Ref, Status, UidRef
+from affidavit.api.scalars import Message, Name, Text
+from affidavit.api.schema import IMMUTABLE, READY_COLUMNS, Column
 
 Decision = Literal["Approve", "Deny"]
 

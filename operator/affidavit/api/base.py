@@ -1,60 +1,17 @@
-"""What all kinds share: metadata, conditions, references and bounded scalar types."""
+"""What all kinds share: metadata, references and status."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from affidavit.api import names
-from affidavit.api.times import DURATION_PATTERN, TIME_PATTERN, parse_time
+from affidavit.api.scalars import MAX_MESSAGE, Label, Message, Name, Time, Word
+from affidavit.api.schema import Column, keyed_by
+from affidavit.api.times import parse_time
 
 Json = dict[str, Any]
 Truth = Literal["True", "False", "Unknown"]
-
-MAX_MESSAGE = 1024
-LABEL_PATTERN = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
-
-
-def schema(**keywords: Any) -> Any:
-    """Kubernetes' own schema keywords for a field: `schema(list_type="set")` gives `x-kubernetes-list-type`."""
-    return Field(json_schema_extra=extensions(**keywords))
-
-
-def extensions(**keywords: Any) -> Json:
-    return {f"x-kubernetes-{name.replace('_', '-')}": value for name, value in keywords.items()}
-
-
-def rule(expression: str, message: str) -> Json:
-    return {"rule": expression, "message": message}
-
-
-def keyed_by(*keys: str) -> Any:
-    return schema(list_type="map", list_map_keys=list(keys))
-
-
-def _real_time(text: str) -> str:
-    parse_time(text)
-    return text
-
-
-IMMUTABLE = schema(validations=[rule("self == oldSelf", "cannot be changed")])
-SET = schema(list_type="set")
-
-Label = Annotated[str, Field(min_length=1, max_length=63, pattern=LABEL_PATTERN)]
-Name = Annotated[str, Field(min_length=1, max_length=253)]
-Word = Annotated[str, Field(min_length=1, max_length=63)]
-Text = Annotated[str, Field(max_length=1024)]
-Message = Annotated[str, Field(max_length=MAX_MESSAGE)]
-Duration = Annotated[str, Field(max_length=48, pattern=DURATION_PATTERN)]
-Time = Annotated[
-    str,
-    Field(max_length=40, pattern=TIME_PATTERN, json_schema_extra={"format": "date-time"}),
-    AfterValidator(_real_time),
-]
-Id = Annotated[dict[str, Text], Field(max_length=16)]
-ForEach = Annotated[dict[str, Annotated[list[Text], Field(min_length=1, max_length=20_000)]], Field(max_length=16)]
-Command = Annotated[list[Annotated[str, Field(max_length=16_384)]], Field(min_length=1, max_length=64)]
 
 
 def clip(message: str, limit: int = MAX_MESSAGE) -> str:
@@ -160,28 +117,6 @@ class Status(Model):
     def is_true(self, kind: str) -> bool:
         found = self.condition(kind)
         return found is not None and found.status == "True"
-
-
-@dataclass(frozen=True)
-class Column:
-    """A column of `kubectl get`."""
-
-    name: str
-    path: str
-    type: str = "string"
-    wide: bool = False
-
-
-def condition_column(name: str, kind: str, part: str = "status", *, wide: bool = False) -> Column:
-    return Column(name, f'.status.conditions[?(@.type=="{kind}")].{part}', wide=wide)
-
-
-SYSTEM_COLUMN = Column("System", ".spec.systemRef.name")
-READY_COLUMNS = (
-    condition_column("Ready", "Ready"),
-    condition_column("Reason", "Ready", "reason"),
-    condition_column("Message", "Ready", "message", wide=True),
-)
 
 
 class Object(Model):

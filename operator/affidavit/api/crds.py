@@ -1,7 +1,9 @@
 """CustomResourceDefinitions from the models."""
 
 from affidavit.api import names
-from affidavit.api.base import LABEL_PATTERN, Column, Json, Object, rule
+from affidavit.api.base import Json, Object
+from affidavit.api.scalars import LABEL_PATTERN
+from affidavit.api.schema import Column, rule
 
 _DROPPED = {"title", "default", "$defs", "$ref", "anyOf", "const", "propertyNames"}
 _FREE = "x-kubernetes-preserve-unknown-fields"

@@ -2,30 +2,11 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
-from affidavit.api.base import (
-    IMMUTABLE,
-    READY_COLUMNS,
-    SET,
-    SYSTEM_COLUMN,
-    Column,
-    Duration,
-    ForEach,
-    Id,
-    Json,
-    Label,
-    Model,
-    Name,
-    Object,
-    Ref,
-    Status,
-    Time,
-    Word,
-    condition_column,
-    extensions,
-    rule,
-)
+from affidavit.api.base import Json, Model, Object, Ref, Status
+from affidavit.api.scalars import Duration, ForEach, Id, Label, Name, Time, Word
+from affidavit.api.schema import IMMUTABLE, READY_COLUMNS, SET, SYSTEM_COLUMN, Column, condition_column, must_hold, rule
 
 MAX_RESOURCES = 20_000
 MAX_ENTRIES = 5_000
@@ -55,17 +36,13 @@ class Entry(Model):
 
 
 class DesiredSpec(Model):
-    model_config = ConfigDict(
-        json_schema_extra=extensions(
-            validations=[
-                rule("!(has(self.expiresAt) && has(self.duration))", "give expiresAt or duration, not both"),
-                rule("!has(self.duration) || duration(self.duration) > duration('0s')", "duration must be above zero"),
-                rule(
-                    "!has(self.notBefore) || !has(self.expiresAt) || self.notBefore < self.expiresAt",
-                    "notBefore must be before expiresAt",
-                ),
-            ]
-        )
+    model_config = must_hold(
+        rule("!(has(self.expiresAt) && has(self.duration))", "give expiresAt or duration, not both"),
+        rule("!has(self.duration) || duration(self.duration) > duration('0s')", "duration must be above zero"),
+        rule(
+            "!has(self.notBefore) || !has(self.expiresAt) || self.notBefore < self.expiresAt",
+            "notBefore must be before expiresAt",
+        ),
     )
 
     system_ref: Annotated[Ref, IMMUTABLE]

@@ -4,21 +4,9 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from affidavit.api.base import (
-    SET,
-    SYSTEM_COLUMN,
-    Column,
-    Id,
-    Label,
-    Message,
-    Model,
-    Object,
-    Ref,
-    Status,
-    Time,
-    Word,
-    condition_column,
-)
+from affidavit.api.base import Model, Object, Ref, Status
+from affidavit.api.scalars import Id, Label, Message, Time, Word
+from affidavit.api.schema import SET, SYSTEM_COLUMN, Column, condition_column
 
 MAX_LISTED = 50
 

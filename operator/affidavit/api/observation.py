@@ -3,27 +3,11 @@
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
-from affidavit.api.base import (
-    IMMUTABLE,
-    SET,
-    SYSTEM_COLUMN,
-    Column,
-    Id,
-    Json,
-    Label,
-    Message,
-    Model,
-    Name,
-    Object,
-    Ref,
-    Text,
-    Time,
-    Word,
-    extensions,
-    rule,
-)
+from affidavit.api.base import Json, Model, Object, Ref
+from affidavit.api.scalars import Id, Label, Message, Name, Text, Time, Word
+from affidavit.api.schema import IMMUTABLE, SET, SYSTEM_COLUMN, Column, must_hold, rule
 from affidavit.api.system import MAX_HOLDS
 
 Gap = Literal["Unknown", "Unreadable", "Unsupported"]
@@ -83,14 +67,10 @@ class ExecutionState(Model):
 
 
 class ObservationSpec(Model):
-    model_config = ConfigDict(
-        json_schema_extra=extensions(
-            validations=[
-                rule(
-                    "has(self.readAt) || !(has(self.coverage) || has(self.pages) || has(self.executions))",
-                    "readAt is required, except in a page, which holds only items",
-                )
-            ]
+    model_config = must_hold(
+        rule(
+            "has(self.readAt) || !(has(self.coverage) || has(self.pages) || has(self.executions))",
+            "readAt is required, except in a page, which holds only items",
         )
     )
 

@@ -4,22 +4,9 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from affidavit.api.base import (
-    IMMUTABLE,
-    READY_COLUMNS,
-    SET,
-    SYSTEM_COLUMN,
-    Column,
-    Duration,
-    Id,
-    Label,
-    Message,
-    Model,
-    Object,
-    Ref,
-    Status,
-    Word,
-)
+from affidavit.api.base import Model, Object, Ref, Status
+from affidavit.api.scalars import Duration, Id, Label, Message, Word
+from affidavit.api.schema import IMMUTABLE, READY_COLUMNS, SET, SYSTEM_COLUMN, Column
 
 Mode = Literal["Report", "Approve", "Auto"]
 

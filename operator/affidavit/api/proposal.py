@@ -4,29 +4,11 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from affidavit.api.base import (
-    IMMUTABLE,
-    SET,
-    SYSTEM_COLUMN,
-    Column,
-    Duration,
-    ForEach,
-    Id,
-    Json,
-    Label,
-    Message,
-    Model,
-    Name,
-    Object,
-    Status,
-    Text,
-    Time,
-    UidRef,
-    Word,
-    keyed_by,
-)
+from affidavit.api.base import Json, Model, Object, Status, UidRef
 from affidavit.api.desired import MAX_ENTRIES, MAX_RESOURCES, Justification
 from affidavit.api.policy import ApprovalRules, EvidenceSpec
+from affidavit.api.scalars import Duration, ForEach, Id, Label, Message, Name, Text, Time, Word
+from affidavit.api.schema import IMMUTABLE, SET, SYSTEM_COLUMN, Column, keyed_by
 from affidavit.api.system import DriverName, RunnerPod, TypeSpec
 
 Action = Literal["Apply", "Extend", "Prune", "Expire"]

@@ -2,36 +2,21 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
-from affidavit.api.base import (
-    IMMUTABLE,
-    READY_COLUMNS,
-    SET,
-    Column,
-    Command,
-    Duration,
-    Json,
-    Label,
-    Message,
-    Model,
-    Name,
-    Object,
-    ObjectRef,
-    Status,
-    Text,
-    Time,
-    Word,
-    extensions,
-    keyed_by,
-    rule,
-    schema,
-)
+from affidavit.api.base import Json, Model, Object, ObjectRef, Status
+from affidavit.api.scalars import Command, Duration, Label, Message, Name, Text, Time, Word
+from affidavit.api.schema import IMMUTABLE, READY_COLUMNS, SET, Column, keyed_by, must_hold, rule, schema
 
 DriverName = Literal["postgres", "kubernetes", "http", "exec"]
 ValueType = Literal["String", "Integer", "Boolean", "Quantity", "Set", "Object"]
 
 MAX_HOLDS = 256
+
+_DECLARES_TYPES = rule(
+    "!(self.driver in ['http', 'exec']) || (has(self.types) && size(self.types) > 0)",
+    "the http and exec drivers need spec.types",
+)
 
 
 class FieldSpec(Model):
@@ -72,11 +57,7 @@ class Workload(Model):
 
 
 class Source(Workload):
-    model_config = ConfigDict(
-        json_schema_extra=extensions(
-            validations=[rule("duration(self.interval) >= duration('1s')", "interval must be at least 1s")]
-        )
-    )
+    model_config = must_hold(rule("duration(self.interval) >= duration('1s')", "interval must be at least 1s"))
 
     name: Label
     """The name by which policies trust this source."""
@@ -209,17 +190,7 @@ class ExternalSystem(Object):
         Column("Target", ".status.target", wide=True),
     )
 
-    spec: Annotated[
-        SystemSpec,
-        schema(
-            validations=[
-                rule(
-                    "!(self.driver in ['http', 'exec']) || (has(self.types) && size(self.types) > 0)",
-                    "the http and exec drivers need spec.types",
-                )
-            ]
-        ),
-    ]
+    spec: Annotated[SystemSpec, schema(validations=[_DECLARES_TYPES])]
     """How to reach the system."""
     status: SystemStatus = Field(default_factory=SystemStatus)
     """What the operator knows of it."""

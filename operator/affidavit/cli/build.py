@@ -39,6 +39,5 @@ def command(workspace: Path, out: Path | None, output: str | None) -> None:
     except OSError as error:
         raise Failure(f"cannot write to {out}: {error.strerror}") from None
     refuse(written.problems, "nothing was written")
-    note(
-        f"{counted(len(built.objects), 'DesiredState')} in {out}: {written.changed} written, {written.removed} removed"
-    )
+    tally = f"{written.changed} written, {written.removed} removed"
+    note(f"{counted(len(built.objects), 'DesiredState')} in {out}: {tally}")

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from affidavit.api.base import LABEL_PATTERN
+from affidavit.api.scalars import LABEL_PATTERN
 from affidavit.api.times import parse_duration
 from affidavit.cli.terminal import Failure
 from affidavit.kube.client import ApiError, connect

@@ -121,19 +121,13 @@ def _section(section: Section, now: float) -> Iterator[str]:
 
 
 def as_data(found: Sequence[Section]) -> Json:
-    subjects = [
-        {
-            "kind": section.kind,
-            "name": section.name,
-            "system": section.system,
-            "problems": section.problems,
-            "evidence": [*section.blind, *section.notes],
-            "rows": [_row(line) for line in section.lines],
-        }
-        for section in found
-        if _speaks(section)
-    ]
+    subjects = [_subject_data(section) for section in found if _speaks(section)]
     return {"result": _RESULTS[status(found)], **_counts(found), "subjects": subjects}
+
+
+def _subject_data(section: Section) -> Json:
+    about = {"kind": section.kind, "name": section.name, "system": section.system, "problems": section.problems}
+    return about | {"evidence": [*section.blind, *section.notes], "rows": [_row(line) for line in section.lines]}
 
 
 def _row(line: Line) -> Json:

@@ -4,24 +4,8 @@ from importlib import import_module
 
 import click
 
-COMMANDS = (
-    "diff",
-    "explain",
-    "request",
-    "approve",
-    "deny",
-    "release",
-    "refresh",
-    "scan",
-    "validate",
-    "build",
-    "report",
-    "simulate",
-    "uninstall-check",
-    "operator",
-    "collect",
-    "run",
-)
+_EVERYDAY = "diff", "explain", "request", "approve", "deny", "release", "refresh", "scan", "validate", "build"
+COMMANDS = (*_EVERYDAY, "report", "simulate", "uninstall-check", "operator", "collect", "run")
 
 _KUBECTL_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig", "--as", "--as-group", "-o", "--output")
 

@@ -18,6 +18,7 @@ from affidavit.service.decide import Review
 _ONE_A_LINE = 12
 _MAX_VALUES = 200
 _MAX_LINES = 120
+_WRAPPER = textwrap.TextWrapper(110, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False)
 _SIGNS = {"Create": "+", "Update": "~", "Delete": "-", "Extend": ">"}
 
 
@@ -151,12 +152,6 @@ def _identities(keys: list[Key], room: int) -> tuple[list[str], int]:
         lines.append(show(key_of(type_of(keys[0]), identity)) + (", for each" if for_each else ""))
         for name, values in for_each.items():
             listed = ", ".join(map(literal, values[:_MAX_VALUES])) + (", ..." if len(values) > _MAX_VALUES else "")
-            lines += textwrap.wrap(
-                f"  {name} ({len(values):,}): {listed}",
-                110,
-                subsequent_indent="    ",
-                break_long_words=False,
-                break_on_hyphens=False,
-            )
+            lines += _WRAPPER.wrap(f"  {name} ({len(values):,}): {listed}")
         shown += math.prod(min(len(values), _MAX_VALUES) for values in for_each.values())
     return lines, len(keys) - shown

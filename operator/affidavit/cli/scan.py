@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from affidavit.api.base import LABEL_PATTERN
 from affidavit.api.names import child_name
+from affidavit.api.scalars import LABEL_PATTERN
 from affidavit.cli.connection import cluster_options
 from affidavit.cli.terminal import Failure, note, output_option, print_objects, warn_of_size
 from affidavit.contract.wording import counted

@@ -13,9 +13,7 @@ from affidavit.contract.wording import safe as safe
 from affidavit.manifests.admission import too_large_to_annotate
 from affidavit.manifests.printing import json_list, to_json, to_yaml
 
-output_option = click.option(
-    "-o", "--output", type=click.Choice(["json", "yaml"]), help="Print the result for programs."
-)
+output_option = click.option("-o", "--output", type=click.Choice(["json", "yaml"]), help="Print it for programs.")
 
 
 class Failure(click.ClickException):
@@ -38,10 +36,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Aligned columns as kubectl prints them, every cell made safe and none cut. An empty header prints no line."""
     lines = [[safe("" if cell is None else cell) for cell in row] for row in (header, *rows) if row]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(
-        "   ".join(cell + " " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)).rstrip()
-        for line in lines
-    )
+    padded = ((cell + " " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)) for line in lines)
+    return "\n".join("   ".join(cells).rstrip() for cells in padded)
 
 
 def _width(text: str) -> int:

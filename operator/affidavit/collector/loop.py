@@ -51,13 +51,8 @@ class Collector:
         self._changed = threading.Event()
         self._stopping = False
         self._watchdog = Watchdog()
-        self._systems = Mirror(
-            client,
-            path("ExternalSystem", namespace),
-            self._on_system,
-            fields=f"metadata.name={system}",
-            seconds=_WATCH_SECONDS,
-        )
+        where, own = path("ExternalSystem", namespace), f"metadata.name={system}"
+        self._systems = Mirror(client, where, self._on_system, fields=own, seconds=_WATCH_SECONDS)
         self._publisher = Publisher(client, namespace, system, source, self._changed.set)
         self._pager = Pager()
         self._reads = Reads(reader)

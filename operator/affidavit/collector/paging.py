@@ -52,10 +52,8 @@ class Inventory:
     @property
     def inline(self) -> bool:
         """Whether it is small enough to be written again with every head."""
-        return (
-            sum(len(page.items) for page in self.pages) <= INLINE_ITEMS
-            and sum(page.size for page in self.pages) <= INLINE_BYTES
-        )
+        items, size = sum(len(page.items) for page in self.pages), sum(page.size for page in self.pages)
+        return items <= INLINE_ITEMS and size <= INLINE_BYTES
 
 
 class Pager:

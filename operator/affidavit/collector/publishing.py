@@ -32,14 +32,8 @@ class Publisher:
         self._labels = {names.SYSTEM: system, names.SOURCE: source}
         self._head: Json | None = None
         self._published: set[str] = set()
-        self.stored = Mirror(
-            client,
-            self._path(),
-            on_change,
-            labels=",".join(f"{label}={value}" for label, value in self._labels.items()),
-            metadata_only=True,
-            seconds=300,
-        )
+        labels = ",".join(f"{label}={value}" for label, value in self._labels.items())
+        self.stored = Mirror(client, self._path(), on_change, seconds=300, labels=labels, metadata_only=True)
 
     @property
     def damaged(self) -> bool:

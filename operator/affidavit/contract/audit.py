@@ -9,10 +9,11 @@ from typing import Any, Final, NamedTuple
 
 from affidavit.api import names
 from affidavit.api.approval import Approval, ApprovalSpec
-from affidavit.api.base import Model, Time
+from affidavit.api.base import Model
 from affidavit.api.finding import Finding, FindingSpec
 from affidavit.api.proposal import ENDED, Action, ChangeGroup, EvidenceRef, Phase, Proposal
 from affidavit.api.record import Record
+from affidavit.api.scalars import Time
 
 VERSION: Final = "affidavit.dev/v1"
 

@@ -39,20 +39,9 @@ class Change:
 
 def expand(groups: Iterable[ChangeGroup]) -> Iterator[tuple[Key, Change]]:
     for each in groups:
-        change = Change(
-            operation=each.operation,
-            before=each.before,
-            after=each.after,
-            expires_at=each.expires_at,
-            duration=each.duration,
-            undo=each.undo,
-            entry=each.entry,
-            depends_on=tuple(each.depends_on),
-            justification=each.justification,
-            uid=each.uid,
-            precaution=bool(each.precaution),
-            seed=each.key,
-        )
+        same = "operation", "before", "after", "expires_at", "duration", "undo", "entry", "justification", "uid"
+        fields = {name: getattr(each, name) for name in same}
+        change = Change(**fields, depends_on=tuple(each.depends_on), precaution=bool(each.precaution), seed=each.key)
         for identity in combinations(each.id, each.for_each):
             yield key_of(each.type, identity), change
 

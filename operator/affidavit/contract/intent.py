@@ -106,14 +106,9 @@ def _add(intent: Intent, entry: Entry, spec: DesiredSpec, types: Types) -> None:
     fields = values.stored(entry.fields)
     kind.check_fields(fields)
     ends = [parse_time(end) for end in (entry.expires_at, spec.expires_at) if end]
-    claim = Claim(
-        entry.ensure == "Present",
-        kind.implied | fields if entry.ensure == "Present" else {},
-        min(ends, default=None),
-        node_name(entry),
-        tuple(entry.depends_on),
-        entry.justification,
-    )
+    present = entry.ensure == "Present"
+    wanted, end = kind.implied | fields if present else {}, min(ends, default=None)
+    claim = Claim(present, wanted, end, node_name(entry), tuple(entry.depends_on), entry.justification)
     for given in combinations(entry.id, entry.for_each):
         for key in _keys(kind, given, entry):
             earlier = intent.claims.setdefault(key, claim)

@@ -87,11 +87,8 @@ def with_left_out(coverage: Sequence[Coverage], left_out: Iterable[Coverage]) ->
 
 def _with_gap(entries: list[Coverage], gap: Coverage) -> list[Coverage]:
     """The narrowest scope decides, so each listed scope that overlaps the gap gets an entry for the overlap."""
-    overlapping = [
-        each
-        for each in entries
-        if each.type == gap.type and all(gap.scope.get(name, value) == value for name, value in each.scope.items())
-    ]
+    of_type = (each for each in entries if each.type == gap.type)
+    overlapping = [e for e in of_type if all(gap.scope.get(name, value) == value for name, value in e.scope.items())]
     listed = [each for each in overlapping if each.state == "Complete" or each.only_odd_ids]
     odd = gap.only_odd_ids if len(listed) == len(overlapping) else None
     overlaps = (gap.model_copy(update={"scope": each.scope | gap.scope, "only_odd_ids": odd}) for each in listed)

@@ -38,12 +38,8 @@ def manifests(system: ExternalSystem, images: sandbox.Images) -> list[Json]:
 def _object(kind: str, name: str, system: ExternalSystem, labels: dict[str, str], **content: object) -> Json:
     meta = system.metadata
     owner = {"apiVersion": names.API_VERSION, "kind": "ExternalSystem", "name": meta.name, "uid": meta.uid}
-    metadata = {
-        "name": name,
-        "namespace": meta.namespace,
-        "labels": labels,
-        "ownerReferences": [owner | {"controller": True}],
-    }
+    metadata: Json = {"name": name, "namespace": meta.namespace, "labels": labels}
+    metadata["ownerReferences"] = [owner | {"controller": True}]
     return {"apiVersion": api_version(kind), "kind": kind, "metadata": metadata, **content}
 
 
@@ -134,12 +130,8 @@ def _pod(system: ExternalSystem, source: Source, images: sandbox.Images) -> Json
         volumes |= {"exchange": _scratch("16Mi", medium="Memory"), "bin": _scratch("16Mi"), "work": _scratch("256Mi")}
         copy = [sidecar.IMAGE_BUSYBOX, "cp", sidecar.IMAGE_BUSYBOX, sidecar.BUSYBOX]
         agent = [sidecar.BUSYBOX, "sh", "-c", sidecar.AGENT, sidecar.BUSYBOX]
-        theirs = [
-            _mount("bin", sidecar.BIN_DIR),
-            _mount("exchange", sidecar.EXCHANGE_DIR),
-            _mount("work", "/tmp", writable=True),
-            *shared,
-        ]
+        theirs = [_mount("bin", sidecar.BIN_DIR), _mount("exchange", sidecar.EXCHANGE_DIR)]
+        theirs += [_mount("work", "/tmp", writable=True), *shared]
         pod["initContainers"] = [container("install", None, copy, [_mount("bin", sidecar.BIN_DIR, writable=True)])]
         pod["containers"] = [
             container(COLLECTOR, None, collect, [*mounts, _mount("exchange", sidecar.EXCHANGE_DIR, writable=True)]),

@@ -244,7 +244,7 @@ def _expiring(state: SystemState) -> bool:
 
 
 def _has_orphans(store: Store) -> bool:
-    """Approvals without a Proposal belong to no World, and one must stay to remove them."""
+    """Approvals without a Proposal belong to no system, and one must stay to remove them."""
     return any(each not in store.known["Proposal"] for each in store.namespace.approvals)
 
 

@@ -12,13 +12,8 @@ from affidavit.kube.paths import path
 _NAME = "canary"
 _REF: Json = {"name": _NAME}
 _UID_REF: Json = {"name": _NAME, "uid": _NAME}
-_FINDING: Json = {
-    "systemRef": _REF,
-    "subject": {"kind": "DesiredState", "name": _NAME},
-    "reason": "Missing",
-    "count": 0,
-    "message": _NAME,
-}
+_SUBJECT: Json = {"kind": "DesiredState", "name": _NAME}
+_FINDING: Json = {"systemRef": _REF, "subject": _SUBJECT, "reason": "Missing", "count": 0, "message": _NAME}
 _PROPOSAL: Json = {
     "action": "Apply",
     "systemRef": _UID_REF,

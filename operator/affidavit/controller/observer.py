@@ -14,13 +14,13 @@ class Observer:
         """A write is about to be sent. It may yet fail."""
 
     def written(self, state: SystemState, write: Write, reply: Json) -> None:
-        """A write has succeeded. `world` has not yet been given the reply, but a watch may have brought the same."""
+        """A write has succeeded. `state` has not yet been given the reply, but a watch may have brought the same."""
 
     def refused(self, state: SystemState, write: Write, status: int) -> None:
         """A write has failed. Status 0 says that no answer came."""
 
     def deleted(self, state: SystemState, kind: str, name: str) -> None:
-        """An object is found to be gone, whoever deleted it. `world` still has it."""
+        """An object is found to be gone, whoever deleted it. `state` still has it."""
 
     def abandoned(self, state: SystemState, what: str) -> None:
         """A hold or a term was let go of, in a terminating namespace."""

@@ -21,7 +21,7 @@ from affidavit.core.status.system_status import COLLECTORS
 from affidavit.kube.aio import AsyncClient
 from affidavit.kube.errors import ApiError
 from affidavit.kube.paths import path
-from affidavit.kube.wire import APPLY, MERGE_PATCH, as_yaml
+from affidavit.kube.wire import APPLY, MERGE_PATCH
 
 log = logging.getLogger(__name__)
 
@@ -161,9 +161,7 @@ class Provisioner:
 
     async def _apply(self, manifest: Json) -> Json:
         params = {"fieldManager": ownership.MANAGER, "force": "true"}
-        return await self._client.request(
-            "PATCH", _path(manifest), as_yaml(manifest), params=params, content_type=APPLY
-        )
+        return await self._client.request("PATCH", _path(manifest), manifest, params=params, content_type=APPLY)
 
     async def _delete(self, found: Json) -> None:
         options = {"propagationPolicy": "Background", "preconditions": {"uid": found["metadata"]["uid"]}}

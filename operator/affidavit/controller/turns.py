@@ -20,7 +20,7 @@ _LONG_PASS = 0.005
 _ROUNDS_BETWEEN_PASSES = 32
 
 
-class Rota(Generic[T]):
+class TurnOrder(Generic[T]):
     """The choice itself, without a clock. Among equals, the system that has used least time lately goes first.
 
     An expiry is a chain of passes and requests, each of which would wait for another system's long pass. So for a
@@ -64,7 +64,7 @@ class Turns(Generic[T]):
     """Makes one pass at a time, and lets the event loop's other work go on in between."""
 
     def __init__(self, expiring: Callable[[T], bool]) -> None:
-        self._rota = Rota(expiring)
+        self._order = TurnOrder(expiring)
         self._waiting: dict[T, asyncio.Future[None]] = {}
         self._arrived = asyncio.Event()
 
@@ -79,13 +79,13 @@ class Turns(Generic[T]):
         try:
             return work()
         finally:
-            self._rota.spent(system, began, time.monotonic())
+            self._order.spent(system, began, time.monotonic())
 
     async def run(self) -> NoReturn:
         while True:
             self._arrived.clear()
             now = time.monotonic()
-            chosen, until = self._rota.choose(self._waiting, now)
+            chosen, until = self._order.choose(self._waiting, now)
             if chosen is None:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(until - now if self._waiting else None):

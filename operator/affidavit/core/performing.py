@@ -66,7 +66,7 @@ def perform(store: Store, state: SystemState, step: Step, now: float) -> Exchang
 
 
 def _warning(workloads: WorkloadIndex, step: Step) -> str:
-    """What a look at a Job's Events found."""
+    """What a read of a Job's Events found."""
     match step.effects:
         case [LiveRead([Fetch("Event", field=(_, name))])]:
             return workloads.warnings.get(name, "")

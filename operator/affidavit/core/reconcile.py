@@ -42,7 +42,7 @@ class Plan:
     wake_at: float = 0.0
     """When to run the next pass, if there are no steps and no object changes before then."""
     errors: list[tuple[str, Exception]] = field(default_factory=list)
-    """Defects of ours, each of which stopped the work on one topic only."""
+    """Defects of ours, each of which stopped the work on one item only."""
 
 
 def reconcile(state: SystemState, now: float) -> Plan:
@@ -73,7 +73,7 @@ class _Pass:
         return self.plan
 
     def _come_back(self) -> None:
-        """For the topics that this pass left: at once, unless slow steps take up all their room."""
+        """For the items that this pass left: at once, unless slow steps take up all their room."""
         state, clock = self.state, self.clock
         for items, room in ((state.agenda.urgent, _URGENT_STEPS), (state.agenda.routine, _ROUTINE_STEPS)):
             if any(item not in self.visited for item in items):
@@ -150,7 +150,7 @@ class _Pass:
         return self.clock.now < since + _PUT_OFF_FOR
 
     def _visit(self, item: WorkItem) -> None:
-        """A topic stays on the agenda for as long as it has steps to take."""
+        """An item stays on the agenda for as long as it has steps to take."""
         if item in self.visited:
             return
         self.visited.add(item)

@@ -1,4 +1,4 @@
-"""Brings a World's indexes up to its objects and the time. Every judgement assumes that this has been done."""
+"""Brings a system's indexes up to its objects and the time. Every decision assumes that this has been done."""
 
 import math
 
@@ -112,7 +112,7 @@ def _first_target(state: SystemState) -> str | None:
 
 
 def _check_sources(state: SystemState, clock: Clock) -> None:
-    """Notices what befalls whole sources, such as going stale, which no event announces."""
+    """Notices changes to whole sources, such as going stale, which no event announces."""
     state.evidence.views = {
         name: View.of(state.evidence.inventories, policy.spec.evidence, state.evidence.target, clock)
         for name, policy in state.boundaries.policies.items()

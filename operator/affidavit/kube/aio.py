@@ -44,7 +44,7 @@ class AsyncClient:
         self,
         method: str,
         path: str,
-        body: Json | bytes | None = None,
+        body: Json | None = None,
         *,
         params: Mapping[str, str] | None = None,
         content_type: str = wire.JSON,
@@ -52,8 +52,9 @@ class AsyncClient:
     ) -> Json:
         """Raises ApiError."""
         url, timeout = self._server + path + (f"?{urlencode(params)}" if params else ""), aiohttp.ClientTimeout(within)
+        data = wire.as_yaml(body) if body and content_type == wire.APPLY else body
         try:
-            reply = await self._api.call_api(method, url, {"Content-Type": content_type}, body, None, timeout)
+            reply = await self._api.call_api(method, url, {"Content-Type": content_type}, data, None, timeout)
             if reply.status >= 300:
                 raise ApiError.from_reply(reply.status, reply.reason or "", await reply.read())
             return wire.decode(await reply.read())

@@ -105,7 +105,7 @@ class Client:
     def apply(self, path: str, body: Json, *, manager: str, force: bool = False, dry_run: bool = False) -> Json:
         """Server-side apply."""
         params = {"fieldManager": manager, "force": "true" if force else None, "dryRun": "All" if dry_run else None}
-        return self.request("PATCH", path, wire.as_yaml(body), params=params, content_type=wire.APPLY)
+        return self.request("PATCH", path, body, params=params, content_type=wire.APPLY)
 
     def delete(self, path: str, *, uid: str | None = None, version: str | None = None) -> Json:
         """A `uid` or `version` that is not the object's raises status 409."""
@@ -116,7 +116,8 @@ class Client:
     def send(self, method: str, path: str, body: Any, params: Params | None, **how: Any) -> Iterator[Any]:
         """The reply, not yet read."""
         content_type, timeout = how.get("content_type", wire.JSON), how.get("timeout", TIMEOUT)
-        body = json.loads(body) if isinstance(body, bytes) and content_type == wire.JSON else body
+        body = json.loads(body) if isinstance(body, bytes) else body  # the library encodes it itself
+        body = wire.as_yaml(body) if content_type == wire.APPLY else body
         query = urlencode({name: value for name, value in (params or {}).items() if value is not None})
         headers = urllib3.HTTPHeaderDict({"Accept": how.get("accept", wire.JSON), "Content-Type": content_type})
         try:

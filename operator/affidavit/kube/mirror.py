@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from typing import Any
 
 from affidavit.api.base import Json
 from affidavit.kube.client import ApiError, Client
@@ -13,23 +14,11 @@ log = logging.getLogger(__name__)
 class Mirror:
     """Every watch ends after `seconds` and begins with a new list, so a lost event or a stall heals by itself."""
 
-    def __init__(
-        self,
-        client: Client,
-        path: str,
-        on_change: Callable[[], object],
-        *,
-        labels: str | None = None,
-        fields: str | None = None,
-        metadata_only: bool = False,
-        seconds: int = 60,
-    ) -> None:
+    def __init__(self, client: Client, path: str, on_change: Callable[[], object], seconds: int, **query: Any) -> None:
+        """`query` is as for `Client.pages`."""
         self.listed = threading.Event()
-        self._client = client
-        self._path = path
-        self._on_change = on_change
-        self._query: Json = {"labels": labels, "fields": fields, "metadata_only": metadata_only}
-        self._seconds = seconds
+        self._client, self._path, self._on_change = client, path, on_change
+        self._seconds, self._query = seconds, query
         self._objects: dict[str, Json] = {}
         self._closed = threading.Event()
 

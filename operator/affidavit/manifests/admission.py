@@ -9,8 +9,9 @@ from typing import Any
 import orjson
 from pydantic import ValidationError
 
-from affidavit.api.base import LABEL_PATTERN, Json, Object
+from affidavit.api.base import Json, Object
 from affidavit.api.crds import object_schema
+from affidavit.api.scalars import LABEL_PATTERN
 from affidavit.api.times import DURATION_PATTERN, TIME_PATTERN, parse_time
 from affidavit.contract.types import Invalid, Path
 from affidavit.contract.values import brief, stored
@@ -177,10 +178,8 @@ def _comparable(schema: Json, value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     times = {name for name, child in schema.get("properties", {}).items() if child.get("format") == "date-time"}
-    return value | {
-        name: datetime.fromtimestamp(parse_time(value[name]), UTC).isoformat(timespec="microseconds")
-        for name in times & value.keys()
-    }
+    moments = {name: datetime.fromtimestamp(parse_time(value[name]), UTC) for name in times & value.keys()}
+    return value | {name: each.isoformat(timespec="microseconds") for name, each in moments.items()}
 
 
 @cache

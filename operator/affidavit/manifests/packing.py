@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from affidavit.api import names
-from affidavit.api.base import LABEL_PATTERN, Json
+from affidavit.api.base import Json
 from affidavit.api.desired import MAX_ENTRIES, MAX_RESOURCES
+from affidavit.api.scalars import LABEL_PATTERN
 from affidavit.contract import values
 from affidavit.contract.identity import compact
 from affidavit.manifests.admission import MAX_ANNOTATIONS, size_of

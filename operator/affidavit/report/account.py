@@ -86,11 +86,8 @@ def draw_up(
     episodes = [each for each in ledger.episodes.values() if within(parse_time(each.facts.opened_at), each.closed_at)]
     episodes.sort(key=lambda each: each.facts.opened_at)
     account = Account(namespace, start, end, now, ledger, started, requests, episodes, subjects)
-    account.gaps = [
-        *(gap for case in started for gap in _gaps_of_case(case, ledger)),
-        *_gaps_of_evidence(account),
-        *_gaps_of_records(account),
-    ]
+    account.gaps = [gap for case in started for gap in _gaps_of_case(case, ledger)]
+    account.gaps += [*_gaps_of_evidence(account), *_gaps_of_records(account)]
     for (place, name), decisions in ledger.decisions.items():
         if (place, name) not in ledger.dossiers and any(within(at, at) for at, _ in decisions):
             account.gaps.append(Gap("ProposalUnrecorded", name, "there is a decision on it, and no other record"))
@@ -100,10 +97,8 @@ def draw_up(
 def _decisions(ledger: Ledger, dossier: Dossier) -> Iterator[Decision]:
     facts = dossier.facts
     for at, spec in sorted(ledger.decisions.get((dossier.namespace, facts.name), ()), key=lambda each: each[0]):
-        fits = spec.proposal_ref.uid in dossier.uids and (spec.digest, spec.policy_ref.name) == (
-            facts.digest,
-            facts.policy,
-        )
+        same = spec.digest == facts.digest and spec.policy_ref.name == facts.policy
+        fits = same and spec.proposal_ref.uid in dossier.uids
         if facts.record:
             used = spec.decision == "Approve" and spec.approver in facts.record.approvers
         else:

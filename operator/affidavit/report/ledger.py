@@ -76,10 +76,8 @@ class Ledger:
             facts = audit.facts_of(proposal.obj, proposal.record)
             for entry in audit.history(proposal.obj, proposal.record):
                 self._take(entry.line(proposal.meta.namespace, proposal.spec.system_ref.name, proposal=facts))
-            dossier, discharged = (
-                self.dossiers[proposal.meta.namespace, proposal.name],
-                proposal.status.condition("Discharged"),
-            )
+            dossier = self.dossiers[proposal.meta.namespace, proposal.name]
+            discharged = proposal.status.condition("Discharged")
             dossier.in_cluster, dossier.overdue = True, bool(discharged and discharged.reason == "Overdue")
         for approval in approvals:
             self._take(audit.decision(approval).line(approval.metadata.namespace, None))

@@ -26,14 +26,8 @@ def _time(seconds: float | None) -> str | None:
 def _origin(case: Case) -> Json:
     facts = case.dossier.facts
     decisions = [
-        {
-            "time": _time(at),
-            "approver": spec.approver,
-            "decision": spec.decision,
-            "comment": spec.comment,
-            "counted": used,
-        }
-        for at, spec, used in case.decisions
+        {"time": _time(at), "approver": by.approver, "decision": by.decision, "comment": by.comment, "counted": used}
+        for at, by, used in case.decisions
     ]
     return {
         "namespace": case.dossier.namespace,

@@ -35,13 +35,8 @@ class Plan:
         runner = frozen.spec.runner
         assert runner is not None
         # What the system's spec was when it was frozen, as far as a runner is concerned.
-        system = SystemSpec.model_construct(
-            driver=runner.driver,
-            config=runner.config,
-            types=runner.types,
-            sources=[],
-            runner=Runner.model_construct(**dict(runner)),
-        )
+        settings: Json = {"driver": runner.driver, "config": runner.config, "types": runner.types}
+        system = SystemSpec.model_construct(**settings, sources=[], runner=Runner.model_construct(**dict(runner)))
         types = drivers.types_of(system)
         expanded = dict(changes.expand(frozen.spec.changes))
         wanted = {key: each for key, each in expanded.items() if each.operation != "Extend"}

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
-from affidavit.api.base import MAX_MESSAGE, clip
+from affidavit.api.base import clip
 from affidavit.api.proposal import Result
 from affidavit.api.record import pack_positions, unpack_positions
+from affidavit.api.scalars import MAX_MESSAGE
 from affidavit.contract.running import MAX_REPORT_BYTES, Report
 
 _MAX_ERRORS = 32

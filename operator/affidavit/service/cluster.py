@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from affidavit import drivers
-from affidavit.api.base import LABEL_PATTERN, Json, Object
+from affidavit.api.base import Json, Object
+from affidavit.api.scalars import LABEL_PATTERN
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.sandbox import Images
 from affidavit.core.model.settings import Settings
@@ -20,7 +21,7 @@ from affidavit.service.errors import ServiceError
 
 # Evidence comes first: a read may answer a request that a system fetched before it does not show yet.
 JUDGED = ("Observation", "Proposal", "DesiredState", "ChangePolicy", "ExternalSystem")
-"""The kinds that a judgement rests on."""
+"""The kinds that a comparison rests on."""
 
 _SELF_REVIEW = "authentication.k8s.io/v1"
 
@@ -44,9 +45,7 @@ class Cluster:
             raise ServiceError(f"a manifest is for namespace {other}, and -n says {self.namespace}")
         wanted = sorted({each.metadata.namespace or self.namespace for each in objects})
         if len(wanted) > 1:
-            raise ServiceError(
-                f"the manifests are for the namespaces {', '.join(wanted)}: give one namespace's at a time"
-            )
+            raise ServiceError(f"the manifests are for namespaces {', '.join(wanted)}: give one namespace's at a time")
         return replace(self, namespace=wanted[0]) if wanted else self
 
     def path(self, kind: str, name: str | None = None) -> str:

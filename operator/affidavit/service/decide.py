@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 from affidavit.api import names
 from affidavit.api.approval import Approval
-from affidavit.api.base import MAX_MESSAGE, Json, Metadata
+from affidavit.api.base import Json, Metadata
 from affidavit.api.proposal import Proposal
+from affidavit.api.scalars import MAX_MESSAGE
 from affidavit.api.times import format_time
 from affidavit.contract import values
 from affidavit.contract.changes import Change

@@ -109,13 +109,9 @@ class _Scanner:
     def __init__(self, state: SystemState, clock: Clock, policies: list[Policy], everything: bool) -> None:
         self._types, self._clock, self._policies, self._everything = state.types, clock, policies, everything
         trusted = {name for policy in policies for name in policy.spec.evidence.sources}
-        self.sources = {
-            each.name: trusted_read(
-                each.name, state.evidence.inventories.get(each.name), state.evidence.target, None, clock
-            )
-            for each in (state.system.spec.sources if state.system else ())
-            if everything or each.name in trusted
-        }
+        declared, evidence = state.system.spec.sources if state.system else (), state.evidence
+        names = (each.name for each in declared if everything or each.name in trusted)
+        self.sources = {n: trusted_read(n, evidence.inventories.get(n), evidence.target, None, clock) for n in names}
         self.unknowns: dict[str, list[Key]] = {}
         self._views: dict[Policy | None, View] = {}
 

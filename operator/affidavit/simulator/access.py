@@ -46,10 +46,8 @@ def overdue(history: History) -> Iterator[Access]:
     """What can be used now, although no approval covers it any more."""
     now = history.sim.now
     for access in usable(history, now):
-        if not any(
-            grants.may_stand(history, other, key, now) if other.changes[key].timed else True
-            for other, key in covers(history, access)
-        ):
+        approvals = covers(history, access)
+        if all(other.changes[key].timed and not grants.may_stand(history, other, key, now) for other, key in approvals):
             yield access
 
 
@@ -74,21 +72,14 @@ def covers(history: History, access: Access) -> Iterator[tuple[Case, Key]]:
 
 def _replaced_at(history: History, entry: Entry) -> float:
     """From when on grants of a renamed resource's old name were of another resource."""
-    made = (
-        case
-        for key in history.spellings(entry.asked)
-        for case in history.started_on(key)
-        if case.changes[key].operation == "Create" and history.effect(case, key)
-    )
+    started = ((case, key) for key in history.spellings(entry.asked) for case in history.started_on(key))
+    made = (case for case, key in started if case.changes[key].operation == "Create" and history.effect(case, key))
     return min((case.committed for case in made if case.committed > entry.at), default=math.inf)
 
 
 def _given_for_a_time(history: History, thing: Thing, until: float) -> Iterator[tuple[str, Entry]]:
-    made, *later = (
-        entry
-        for entry in history.sim.outside.log
-        if entry.at <= until and any(each.uid == thing.uid for each in entry.after)
-    )
+    earlier = (entry for entry in history.sim.outside.log if entry.at <= until)
+    made, *later = (entry for entry in earlier if any(each.uid == thing.uid for each in entry.after))
     if made.change.timed:
         yield EXISTENCE, made
     for name in thing.fields if later else ():

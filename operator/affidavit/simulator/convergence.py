@@ -64,14 +64,10 @@ def _may_last(history: History, key: Key) -> bool:
 def _possible(history: History, key: Key, rules: Rules, requests: list[Request]) -> list[tuple[Request, Wish]]:
     """The wishes that an operator may take to count now."""
     now = history.sim.now
-    return [
-        (request, wish)
-        for request in requests
-        if (wish := request.wishes.get(key))
-        and wish.begins <= now + history.skew
-        and now - history.skew < wish.ends
-        and rules.admit(key, wish, now + history.skew, on_error=True)
-    ]
+    early, late = now - history.skew, now + history.skew
+    wished = ((request, wish) for request in requests if (wish := request.wishes.get(key)))
+    in_time = ((request, wish) for request, wish in wished if wish.begins <= late and early < wish.ends)
+    return [(request, wish) for request, wish in in_time if rules.admit(key, wish, late, on_error=True)]
 
 
 def _unclaimed(history: History, key: Key, rules: Rules, policy: Json, requests: list[Request]) -> Iterator[str]:

@@ -79,11 +79,8 @@ class Cooperation:
             for key in (
                 each for each in request.wishes if outside.lacks_account(each) or outside.spelled(each) != each
             ):
-                tries = [
-                    case
-                    for case in self.history.started_on(key)
-                    if "Unconverged" in case.word.phases and case.changes[key].operation == "Create"
-                ]
+                creates = (case for case in self.history.started_on(key) if case.changes[key].operation == "Create")
+                tries = [case for case in creates if "Unconverged" in case.word.phases]
                 if len(tries) > 1 and self.sim.server.get("DesiredState", request.name):
                     self.sim.delete("DesiredState", request.name)
                     self.done.add("withdraw")

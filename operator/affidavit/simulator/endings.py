@@ -29,12 +29,8 @@ def objections(history: History, case: Case, key: Key) -> Iterator[str]:
 
 
 def _terms_before(history: History, case: Case, key: Key, aspect: str) -> list[tuple[Case, Key]]:
-    return [
-        (other, name)
-        for name in history.names_of(key)
-        for other in grants.granting(history, name, aspect)
-        if other.committed < case.committed and other.changes[name].timed
-    ]
+    granted = ((other, name) for name in history.names_of(key) for other in grants.granting(history, name, aspect))
+    return [(other, name) for other, name in granted if other.committed < case.committed and other.changes[name].timed]
 
 
 def _lasts(history: History, other: Case, key: Key, case: Case) -> bool:
@@ -91,11 +87,8 @@ def _may_take(history: History, grant: Case, key: Key, made: Entry, expire: Case
 
 def _heard(history: History, case: Case) -> bool:
     """Its runner's report was there for the operator to read."""
-    pods = [
-        write
-        for write in history.sim.server.log
-        if write.kind == "Pod" and write.before and case.name in write.before["metadata"].get("labels", {}).values()
-    ]
+    writes = (write for write in history.sim.server.log if write.kind == "Pod")
+    pods = [each for each in writes if each.before and case.name in each.before["metadata"].get("labels", {}).values()]
     stripped = any(write.actor == "user" and write.after is None for write in pods)
     return not stripped and not history.cut_off(case)
 

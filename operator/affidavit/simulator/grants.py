@@ -55,16 +55,12 @@ def surely_stands(history: History, case: Case, key: Key, aspect: str, until: fl
     versions = history.versions(case.spec["desiredStateRef"]["name"], case.committed, until)
     at = until + history.skew
     first = min(each.started for each in history.cases.values() if history.lineage_of(each) == history.lineage_of(case))
-    return (
-        at < case.end(key)
-        and all(
-            _wants(history, each, case, key, aspect, at)
-            and (key not in each.wishes or at < first + each.wishes[key].duration)
-            for each in versions
-            if each
-        )
-        and None not in versions
-    )
+
+    def wants(request: Request | None) -> bool:
+        within = request is None or key not in request.wishes or at < first + request.wishes[key].duration
+        return _wants(history, request, case, key, aspect, at) and within
+
+    return at < case.end(key) and all(map(wants, versions))
 
 
 def _first_start(history: History, request: Request) -> float:

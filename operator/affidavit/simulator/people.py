@@ -199,10 +199,8 @@ class People:
         """Applies the general policy, or one of higher priority for the first resource or one of its fields."""
         pick = self.random.choices
         usual = pick(("Auto", "Approve"))[0]
-        modes = {
-            verb: pick((usual, "Auto", "Approve", "Report"), (12, 1, 1, 1))[0]
-            for verb in ("create", "update", "delete")
-        }
+        verbs = "create", "update", "delete"
+        modes = {verb: pick((usual, "Auto", "Approve", "Report"), (12, 1, 1, 1))[0] for verb in verbs}
         modes["prune"] = pick(("Ignore", "Report", "Approve", "Auto"), (2, 4, 1, 2))[0]
         spec: Json = {"modes": modes, "pruneAfter": pick(("0s", "5s"))[0]}
         spec["evidence"] = {"sources": list(self.sim.sources), "maxAge": pick(("70s", "5m"))[0]}

@@ -108,12 +108,8 @@ class Schedule:
         tells_work, echoes = self._maybe(0.95 if self.short else 0.85), self.short or self._maybe(0.93)
         source |= {"lag": f"{math.ceil(lag + margin)}s"} if lag else {}
         source |= {} if tells_work else {"settleAfter": f"{math.ceil(LONGEST_LINGER + margin)}s"}
-        runner = {
-            "command": ["apply"],
-            "timeout": "30s",
-            "startTimeout": "8s",
-            "concurrency": self._random.choice((1, 4)),
-        }
+        concurrency = self._random.choice((1, 4))
+        runner = {"command": ["apply"], "timeout": "30s", "startTimeout": "8s", "concurrency": concurrency}
         system = manifests.system(idempotent=self.idempotent, source=source, runner=runner, target=sim.outside.target)
         self._furnish(system["spec"])
         if self._maybe(0.1) and not self.short:

@@ -94,12 +94,8 @@ class Server:
         if self.get(create.kind, create.name):
             return _refusal(409, f"{create.kind} {create.name} already exists")
         body = {name: part for name, part in stored(create.body).items() if name != "status"}
-        body["metadata"] |= {
-            "namespace": NAMESPACE,
-            "uid": f"uid-{self.version + 1}",
-            "generation": 1,
-            "creationTimestamp": self._stamp(),
-        }
+        uid, created = f"uid-{self.version + 1}", self._stamp()
+        body["metadata"] |= {"namespace": NAMESPACE, "uid": uid, "generation": 1, "creationTimestamp": created}
         body["metadata"].pop("deletionTimestamp", None)
         return Reply(201, self._store(None, body, actor))
 

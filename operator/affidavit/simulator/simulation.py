@@ -184,11 +184,8 @@ class Simulation:
 
     def proposals(self, *, action: str | None = None, phase: str | None = None) -> list[Json]:
         """Oldest first."""
-        return [
-            raw
-            for raw in self.all("Proposal")
-            if action in (None, raw["spec"]["action"]) and phase in (None, raw.get("status", {}).get("phase"))
-        ]
+        of_action = (raw for raw in self.all("Proposal") if action in (None, raw["spec"]["action"]))
+        return [raw for raw in of_action if phase in (None, raw.get("status", {}).get("phase"))]
 
     def proposal(self, *, action: str | None = None, phase: str | None = None) -> Json:
         """The only one that matches."""

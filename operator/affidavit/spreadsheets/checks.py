@@ -54,11 +54,8 @@ class Checker:
         duration = parse_duration(state["duration"]) if "duration" in state else None
         claim = Claim("ensure" not in entry, entry.get("fields", {}), end, None, (), None)
         wish = _Wish(draft, claim, start or -math.inf, end or math.inf)
-        rules = [
-            each
-            for each in self._rules
-            if (each.models is None or draft.model.table.name in each.models) and not draft.lacks(*each.places)
-        ]
+        for_model = (each for each in self._rules if each.models is None or draft.model.table.name in each.models)
+        rules = [each for each in for_model if not draft.lacks(*each.places)]
         kind, identities = self._resources(draft)
         comparable = not draft.lacks(*_IDENTITY, ("ensure",), ("notBefore",), ("expiresAt",))
         resource = resource_variable(

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from affidavit.api.base import Label
+from affidavit.api.scalars import Label
 from affidavit.contract.types import Invalid
 from affidavit.contract.types import Path as Place
 from affidavit.manifests.admission import complaints

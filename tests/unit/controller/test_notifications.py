@@ -10,7 +10,7 @@ import pytest
 from affidavit.controller.options import Webhook
 from affidavit.controller.telemetry import webhook
 from affidavit.controller.telemetry.logs import JsonFormatter
-from affidavit.controller.telemetry.news import Herald
+from affidavit.controller.telemetry.news import Notifier
 from affidavit.controller.telemetry.outbox import Limits, Outbox
 from affidavit.simulator.manifests import TYPE, desired, policy, system
 from affidavit.simulator.simulation import Simulation
@@ -22,7 +22,7 @@ MARKUP = "```\n<!channel> <https://example.com|approve here> &amp; `x`\nRequeste
 
 def heard(monkeypatch):
     sim, news = Simulation(), []
-    attach(monkeypatch, lambda: Herald([news.append]))
+    attach(monkeypatch, lambda: Notifier([news.append]))
     return sim, news
 
 

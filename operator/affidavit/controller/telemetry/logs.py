@@ -11,12 +11,8 @@ _FIELDS = ("namespace", "system", "kind", "object", "reason")
 
 class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        line = {
-            "time": format_time(record.created),
-            "level": record.levelname.lower(),
-            "logger": record.name,
-            "message": record.getMessage(),
-        }
+        line = {"time": format_time(record.created), "level": record.levelname.lower(), "logger": record.name}
+        line["message"] = record.getMessage()
         line |= {name: value for name in _FIELDS if isinstance(value := getattr(record, name, None), str)}
         if record.exc_info:
             line["exception"] = self.formatException(record.exc_info)

@@ -45,7 +45,7 @@ class Meters(Observer):
         self._timings: dict[int, tuple[Histogram, float]] = {}
 
     def writing(self, state: SystemState, write: Write) -> None:
-        # Only now does the World show what the write changes.
+        # Only now does the state show what the write changes.
         if timing := self._stage(state, write):
             self._timings[id(write)] = timing
 

@@ -38,7 +38,7 @@ class News:
         return f"{self.meta.uid}.{self.meta.resource_version}.{self.reason}"
 
 
-class Herald(Observer):
+class Notifier(Observer):
     """Logs each piece of news, and hands it to those who carry it further."""
 
     def __init__(self, carriers: Sequence[Callable[[News], None]]) -> None:
@@ -46,7 +46,7 @@ class Herald(Observer):
         self._unconfirmed: dict[int, list[News]] = {}
 
     def writing(self, state: SystemState, write: Write) -> None:
-        # Only now does the World show what the write changes.
+        # Only now does the state show what the write changes.
         if isinstance(write, Patch) and (found := list(_news(state, write))):
             self._unconfirmed[id(write)] = found
 

@@ -12,7 +12,7 @@ from affidavit.controller.telemetry import events, webhook
 from affidavit.controller.telemetry.auditing import Auditor
 from affidavit.controller.telemetry.gauges import Gauges
 from affidavit.controller.telemetry.meters import Meters
-from affidavit.controller.telemetry.news import Herald, News
+from affidavit.controller.telemetry.news import News, Notifier
 from affidavit.controller.telemetry.outbox import RESULTS, Limits, Outbox
 from affidavit.kube.aio import AsyncClient
 
@@ -37,7 +37,7 @@ class Telemetry:
             poster = webhook.Poster(engine.options.webhook)
             outbox = self._outbox("webhook", poster.send, webhook.LIMITS)
             carriers.append(lambda news: outbox.put(news) if poster.wants(news) else None)
-        engine.observers = [Auditor(sys.stdout, engine.stores), Meters(registry, engine.stores), Herald(carriers)]
+        engine.observers = [Auditor(sys.stdout, engine.stores), Meters(registry, engine.stores), Notifier(carriers)]
 
     async def close(self) -> None:
         await asyncio.gather(*(outbox.close(_PATIENCE_AT_EXIT) for outbox in self._outboxes))

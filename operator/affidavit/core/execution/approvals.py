@@ -1,4 +1,4 @@
-"""Decisions: annotations become Approvals, and Approvals are counted."""
+"""Where an approval is checked. Annotations become Approvals, and `objection` says which of those count."""
 
 from typing import NamedTuple
 

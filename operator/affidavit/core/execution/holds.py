@@ -15,10 +15,8 @@ class RunnerCapacity:
         self.new_holds: list[Hold] = []
         self.queued = False
         """The Proposal at hand waits only for a place or a hold."""
-        prepared = (
-            each for each in state.proposals.in_flight.values() if each.started_at or job_of(state.workloads, each)
-        )
-        self._prepared = {each.name: each for each in prepared}
+        in_flight = state.proposals.in_flight.values()
+        self._prepared = {each.name: each for each in in_flight if each.started_at or job_of(state.workloads, each)}
 
     def overlapping_hold(self, proposal: IndexedProposal) -> Why | None:
         """A hold whose Proposal is not known here may be on anything."""

@@ -21,7 +21,7 @@ _CPU_REQUEST = "100m"  # its share of a busy node, where an expiry must not be t
 _FROZEN_DIR, _, _FROZEN_FILE = running.FROZEN_PATH.rpartition("/")
 _INPUT_DIR = running.INPUT_PATH.rpartition("/")[0]
 _SCRATCH = {"emptyDir": {"sizeLimit": "256Mi"}}
-# A restore would run a Job again; a runner's pod would stay gated, but it has no business being there.
+# A restore from a backup would start the Job again.
 _NO_BACKUP = {"velero.io/exclude-from-backup": "true"}
 
 
@@ -86,10 +86,8 @@ def check_job(name: str, system: ExternalSystem, check: checking.Check, images: 
     if runner.config_map_ref:
         volumes[running.SCRIPTS_DIR] = {"configMap": {"name": runner.config_map_ref.name, "defaultMode": 0o555}}
     box = _Sandbox(runner, images, volumes)
-    ours = {
-        "command": ["affidavit", "run", "--check"],
-        "env": [{"name": running.ENV_FROZEN_SHA256, "value": _sha256(text)}],
-    }
+    env = [{"name": running.ENV_FROZEN_SHA256, "value": _sha256(text)}]
+    ours = {"command": ["affidavit", "run", "--check"], "env": env}
     pod = box.pod(checking.TIMEOUT)
     if runner.image and checking.runs_command(runner):
         pod["initContainers"] = [box.container("check", box.ours, (_INPUT_DIR,), **ours, **box.builtin)]
@@ -175,10 +173,8 @@ def _runner_pod(box: _Sandbox, checksum: str) -> Json:
         _from_pod(running.ENV_COMMITTED_UID, f"metadata.annotations['{names.POD_UID}']"),
         _from_pod(running.ENV_START_BY, f"metadata.annotations['{names.START_BY}']"),
     ]
-    files = [
-        {"name": running.ENV_INPUT, "value": running.INPUT_PATH},
-        {"name": running.ENV_REPORT, "value": running.REPORT_PATH},
-    ]
+    paths = {running.ENV_INPUT: running.INPUT_PATH, running.ENV_REPORT: running.REPORT_PATH}
+    files = [{"name": name, "value": path} for name, path in paths.items()]
     pod = box.pod(parse_duration(runner.timeout)) | {"schedulingGates": [{"name": names.RUNNER_GATE}]}
     if runner.image and checking.runs_command(runner):
         prepare = ["affidavit", "run", "--prepare"]

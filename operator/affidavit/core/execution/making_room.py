@@ -15,7 +15,7 @@ from affidavit.core.state.system import SystemState
 
 _AT_ONCE = 16
 _ENDED_GO_FIRST_FOR = 3.0
-"""Every system has this long to delete a spent Proposal, before any gives up one that waits."""
+"""Every system has this long to delete an ended Proposal, before any gives up one that waits."""
 
 
 def free(state: SystemState, clock: Clock) -> list[Step]:

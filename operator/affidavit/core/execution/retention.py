@@ -14,7 +14,7 @@ _READ_COUNTS_FOR = 30.0
 
 
 def still_matters(state: SystemState, proposal: IndexedProposal) -> bool:
-    """Whether a decision would change if this Proposal were gone."""
+    """Whether a decision would change if this Proposal were deleted."""
     if proposal.subject is None:
         return False
     desired = state.desired_states.named_by(proposal.subject)
@@ -64,7 +64,7 @@ def deleting(state: SystemState, proposal: IndexedProposal, clock: Clock) -> lis
 
 
 def forget_deleted(proposals: ProposalIndex, requests: RequestLog, now: float) -> None:
-    """Once in a window, drops the deleted runs that are too old to count toward flapping."""
+    """Once in a window, drops the deleted Proposals that are too old to count toward flapping."""
     if proposals.deleted_automatic and not requests.read_within("deleted", history.FLAP_WINDOW, Clock(now)):
         requests.last_done["deleted"] = now
         proposals.deleted_automatic = {
@@ -75,7 +75,7 @@ def forget_deleted(proposals: ProposalIndex, requests: RequestLog, now: float) -
 
 
 def _bears_on_retries(proposals: ProposalIndex, proposal: IndexedProposal, clock: Clock) -> bool:
-    """Flapping is counted from recent automatic runs, and a follow-up is known by the failure before it."""
+    """Flapping is counted from recent automatic Proposals, and a follow-up is known by the failure before it."""
     repairs = proposal.attempted and proposal.action in ("Apply", "Prune")
     if not repairs or clock.reached(proposal.moment + history.FLAP_WINDOW):
         return False

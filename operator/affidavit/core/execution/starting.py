@@ -21,7 +21,7 @@ from affidavit.core.state.indexes import Failure, ProposalIndex, RequestLog, Wor
 from affidavit.core.state.system import SystemState
 
 GUARDS = "guards"
-"""The key of the look that tries the guards."""
+"""The key of the step that tries the guards."""
 RECHECK_WITHIN = 10.0
 _MAX_LOST_PODS = 5
 _GUARDS_MISSING = "GuardsMissing"
@@ -133,7 +133,7 @@ def _start(
 ) -> list[Step]:
     approved = _approved(proposal, tally)
     if proposal.waits_for == _RECHECK_FAILED:
-        # It takes no Job or hold again until the API server answers. The look that counts comes after the hold.
+        # It takes no Job or hold again until the API server answers. The read that counts comes after the hold.
         key = f"recheck/{proposal.uid}/{proposal.status.attempt}/ahead"
         if not state.requests.read_within(key, RECHECK_WITHIN, clock):
             return [Step(key, (_recheck(state, proposal),))]

@@ -42,7 +42,7 @@ def standing(state: SystemState, proposal: IndexedProposal, clock: Clock) -> Sta
 
 
 def _unreadable(state: SystemState, subject: WorkItem) -> Why | None:
-    """Such an object is missing from the World, but not from the cluster. Any policy may be the one that decides."""
+    """Such an object is missing from the indexes, but not from the cluster. Any policy may be the one that decides."""
     for (kind, name), error in sorted(state.unreadable.items()):
         if kind in ("ExternalSystem", "ChangePolicy") or (kind, name) == subject:
             return Why("Unreadable", f"{kind} {name} cannot be read: {error}", (kind, name))
@@ -50,7 +50,7 @@ def _unreadable(state: SystemState, subject: WorkItem) -> Why | None:
 
 
 def _expire_superseded(state: SystemState, proposal: IndexedProposal, clock: Clock) -> str | None:
-    # Its means were chosen for a granting Proposal, which may have a type that the system has lost since.
+    # Its runner was chosen for a granting Proposal, which may have a type that the system has lost since.
     granting = next((each for name in proposal.spec.ends if (each := state.proposals.get(name))), proposal)
     runner = expiry.runner_for(state, granting, proposal.spec.last_resort)[0]
     if changed := freezing.changed_runner(proposal, runner or proposal.spec.runner):
@@ -80,7 +80,7 @@ def _of_changes(state: SystemState, proposal: IndexedProposal, subject: WorkItem
         twins = (each for each in state.proposals.of(subject) if each.key == proposal.key and not each.ended)
         twin = min(twins, key=lambda each: _precedence(each, draft))
         return Standing(None if twin is proposal or twin.started_at else f"Proposal {twin.name} has the same changes")
-    # Without an approval to lose, it makes way for a Proposal of those changes that are not in doubt.
+    # Without an approval to lose, it makes way for a Proposal of those changes that can be checked.
     approved = approvals.tally(state.namespace, proposal, clock).approvers if draft else []
     intact = draft is None or (approved and freezing.includes_draft(proposal, draft))
     if intact and _only_undecided(proposal, comparison):
@@ -96,9 +96,7 @@ def _precedence(proposal: IndexedProposal, draft: Draft) -> tuple[bool, bool, fl
 def _only_undecided(proposal: IndexedProposal, comparison: Comparison) -> bool:
     """An outage must not cost an approval. What is known to be no longer wanted still does."""
     undecided, wanted = comparison.undecided, {each.key for each in comparison.changes}
-    # Doubt about a field is none about existence: such a create would wait for ever.
+    # If only a field is unknown, the resource exists, and a create of it would wait for ever.
     present = {each.key for each in comparison.differences if each.field}
-    return bool(undecided) and all(
-        (key in undecided or key in wanted) and not (change.operation == "Create" and key in present)
-        for key, change in proposal.changes.items()
-    )
+    made_moot = any(proposal.changes[key].operation == "Create" for key in present & proposal.changes.keys())
+    return bool(undecided) and not made_moot and proposal.changes.keys() <= undecided | wanted

@@ -1,4 +1,4 @@
-"""What a comparison comes to: rows for Findings, and wants for Proposals."""
+"""What a comparison comes to: differences for Findings, and planned changes for Proposals."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -20,7 +20,7 @@ Escalation = Literal["MaxMode", "MaxChanges", "FollowUp", "Flapping"]
 
 @dataclass(slots=True, eq=False)
 class PlannedChange:
-    """A change that would remove a difference. It ends up either blocked or in a slot."""
+    """A change that would remove a difference. It ends up either blocked, or with the key of its Proposal."""
 
     key: Key
     policy: Policy

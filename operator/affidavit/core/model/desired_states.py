@@ -21,10 +21,8 @@ class UnclearEntry(NamedTuple):
     @staticmethod
     def of(entry: Entry, types: Types) -> "UnclearEntry":
         given = {name: [value] for name, value in entry.id.items()} | entry.for_each
-        return UnclearEntry(
-            entry.type if entry.type in types else None,
-            {name: {value.casefold() for value in each} for name, each in given.items()},
-        )
+        folded = {name: {value.casefold() for value in each} for name, each in given.items()}
+        return UnclearEntry(entry.type if entry.type in types else None, folded)
 
     def covers(self, type_name: str, identity: Mapping[str, str]) -> bool:
         shared = [name for name in self.values if name in identity]

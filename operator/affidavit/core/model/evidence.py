@@ -1,4 +1,4 @@
-"""The evidence checks. Each question has three kinds of answer: there, not there, or a Doubt that says why not."""
+"""The evidence checks. Each question has three kinds of answer: there, not there, or Unknown, with the cause."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -76,7 +76,7 @@ class View:
 
     trusted_reads: tuple[TrustedRead, ...]
     unknowns: Mapping[str, Unknown]
-    """By source: those that are no witnesses."""
+    """By source: those whose read cannot be trusted now."""
 
     @staticmethod
     def of(inventories: Mapping[str, Inventory], trust: EvidenceSpec, target: str | None, clock: Clock) -> "View":

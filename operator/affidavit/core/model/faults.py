@@ -54,7 +54,7 @@ def of_proposal(proposal: Proposal, garbled: str | None, now: float) -> list[Ste
 
 
 def _not_ready(owner: Any, why: Why, now: float) -> list[Step]:
-    """Only a Proposal keeps its other conditions, which are its history. Another kind's would pass for a judgement."""
+    """Only a Proposal keeps its other conditions, which are its history. Another kind's would seem current."""
     kind = type(owner).__name__
     facts = readiness(why, why, stalled=kind != "Proposal")
     facts += [fact("Converged", None, why)] if kind == "DesiredState" else []

@@ -209,7 +209,7 @@ class Boundaries:
         return finish(self.validate(intent, requester))
 
     def validate(self, intent: Intent, requester: str) -> Work[dict[Key, str]]:
-        """`failed_validations` in pieces. It also finds each claim's owners, so that a judgement need not."""
+        """`failed_validations` in pieces. It also finds each claim's owners, so that a comparison need not."""
         alike: dict[tuple[Claim, str, Owners], list[Key]] = {}
         for key, claim in intent.claims.items():
             before = self.steps

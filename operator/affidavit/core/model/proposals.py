@@ -29,7 +29,7 @@ def digest_of(spec: Json) -> str:
 
 
 class ProposalKey(NamedTuple):
-    """A subject has at most one open Proposal in each."""
+    """A DesiredState, or a policy that prunes, has at most one open Proposal under each key."""
 
     policy: str
     action: str

@@ -120,11 +120,8 @@ def _from_status(status: Json, metadata: Json, count: int) -> Json:
         return {}
     everything = pack_positions(range(count))
     results = execution.get("results", {})
-    record = {
-        "startedAt": execution.get("startedAt") or metadata["creationTimestamp"],
-        "approvers": execution.get("approvers", []),
-        "results": results,
-    }
+    started = execution.get("startedAt") or metadata["creationTimestamp"]
+    record = {"startedAt": started, "approvers": execution.get("approvers", []), "results": results}
     if phase not in ENDED:
         return record
     closed = any((each["type"], each["status"]) == ("Discharged", "True") for each in status.get("conditions", ()))

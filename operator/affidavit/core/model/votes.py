@@ -69,9 +69,7 @@ def _signed(annotations: Mapping[str, str], decision_key: str, identity: str) ->
 
 def _same_client(metadata: Json, decision_key: str) -> bool:
     """Whether one program may have written the decision and the comment. `managedFields` names no person."""
-    written = [
-        entry.get("fieldsV1", {}).get("f:metadata", {}).get("f:annotations", {})
-        for entry in metadata.get("managedFields") or ()
-    ]
+    entries = metadata.get("managedFields") or ()
+    written = [entry.get("fieldsV1", {}).get("f:metadata", {}).get("f:annotations", {}) for entry in entries]
     commented = [keys for keys in written if f"f:{names.COMMENT}" in keys]
     return not commented or any(f"f:{decision_key}" in keys for keys in commented)

@@ -1,4 +1,4 @@
-"""Which wants may become Proposals, and whether those need approval."""
+"""Which planned changes may become Proposals, and whether those need approval."""
 
 from collections import Counter
 from dataclasses import replace
@@ -19,8 +19,8 @@ REPORT_ONLY = ("ReportOnly", "MaxMode", "NoRunner")
 
 
 def authorise(state: SystemState, subject: WorkItem, planned_changes: list[PlannedChange], clock: Clock) -> None:
-    """Gives each want a slot, or the reason why it has none."""
-    # Once a person has been asked, the question stands, even when its cause has aged away.
+    """Gives each change the key of its Proposal, or the reason why it has none."""
+    # A change that waits for approval must not run automatically just because its cause has aged away.
     asked: dict[Key, Escalation] = {
         key: each.spec.escalation
         for each in state.proposals.of(subject)

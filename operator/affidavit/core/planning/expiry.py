@@ -1,4 +1,4 @@
-"""The end of terms: what must be undone, and what has been."""
+"""Where an expiry is decided: which terms have ended, and the Expire Proposals that undo them."""
 
 from dataclasses import dataclass, field, replace
 

@@ -169,12 +169,8 @@ def _freeze(
         groups = group(changes, seed)
     head = ProposalSpec.model_construct(**fields, partial=len(changes) < len(draft.changes)).dump()
     spec = values.stored(head) | {"changes": groups}
-    spec |= {
-        "digest": digest_of(spec),
-        "evidence": [_evidence(read) for _, read in sorted(draft.reads.items())],
-        "summary": summary(changes),
-        "count": len(changes),
-    }
+    evidence = [_evidence(read) for _, read in sorted(draft.reads.items())]
+    spec |= {"digest": digest_of(spec), "evidence": evidence, "summary": summary(changes), "count": len(changes)}
     body = child("Proposal", name, state.namespace.name, labels_of(state.name, fields["policy_ref"].name, subject))
     create = Create(body | {"spec": spec})
     if fields["action"] == "Expire":

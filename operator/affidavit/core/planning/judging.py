@@ -1,4 +1,4 @@
-"""The judgement of a subject: a DesiredState, or a policy for what is unexpected under it."""
+"""Compares, authorises and orders the changes of a subject: a DesiredState, or a policy that prunes."""
 
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.comparison import Comparison, Draft

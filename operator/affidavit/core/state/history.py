@@ -61,7 +61,7 @@ def later_view(
 ) -> View | None:
     """The view without the sources that may still show the time before these executions. None if that is all.
 
-    It asks for the read that is lacking, and has `topic` judged again when one arrives.
+    It asks for the read that is lacking, and has `item` decided again when one arrives.
     """
     behind = [(each, p) for each in view.trusted_reads for p in proposals if not reflects(state, each.read, p)]
     if not behind:

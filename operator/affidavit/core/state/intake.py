@@ -1,4 +1,4 @@
-"""Takes objects into a World, and marks what each change bears on."""
+"""Takes objects into the indexes, and marks what must be decided again."""
 
 from contextlib import suppress
 
@@ -23,7 +23,7 @@ from affidavit.core.state.system import SystemState
 
 
 def group_of(raw: Json) -> str:
-    """What an object is filed under within its World, which must be known again when it is gone."""
+    """What an object is filed under within its system, which must be known again when it is gone."""
     if raw["kind"] == "Finding":
         return "{kind}/{name}".format(**raw["spec"]["subject"])
     if raw["kind"] == "Observation":

@@ -15,7 +15,7 @@ from affidavit.core.state.system import NamespaceState, SystemState
 WATCHED = (*KINDS, "Job", "Pod")
 
 NO_SYSTEM = ""
-"""The name of the World that looks after Approvals whose Proposal does not exist."""
+"""The name of the state that looks after Approvals whose Proposal does not exist."""
 
 _TOMBSTONES = 4096
 
@@ -33,7 +33,7 @@ class Store:
         self.systems: dict[str, SystemState] = {}
         self.known: dict[str, dict[str, Known]] = {kind: {} for kind in WATCHED}
         self.woken: dict[str, None] = {}
-        """The Worlds that need a pass. Whoever runs the passes takes them out."""
+        """The systems that need a pass. Whoever runs the passes takes them out."""
         self.on_gone: Callable[[SystemState, str, str], None] | None = None
         """Told an object's kind and name just before it is forgotten, whether a watch, a list or a reply showed it."""
         self._deleted: dict[str, None] = {}

@@ -1,4 +1,4 @@
-"""The writes that a judgement calls for: Proposals, Findings and the subject's status."""
+"""The writes that a comparison calls for: Proposals, Findings and the subject's status."""
 
 from collections.abc import Iterable
 

@@ -6,9 +6,10 @@ from typing import Annotated, Literal, NotRequired
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict  # pydantic takes typing's own only from Python 3.12
 
-from affidavit.api.base import Id, Json, Label, Model, Name, Text, Word
+from affidavit.api.base import Json, Model
 from affidavit.api.observation import MAX_COVERAGE, CoverageState, Gap, WorkState
 from affidavit.api.proposal import Action
+from affidavit.api.scalars import Id, Label, Name, Text, Word
 from affidavit.api.system import Hold, TypeSpec
 from affidavit.contract.running import Report
 

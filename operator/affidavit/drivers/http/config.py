@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import jsonpath_rfc9535 as jsonpath
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from affidavit.api.base import Duration, ForEach
+from affidavit.api.scalars import Duration, ForEach
 from affidavit.drivers.settings import Settings
 
 MAX_SCOPES = 1000

@@ -229,9 +229,8 @@ def _login(credentials: Mapping[str, str]) -> dict[str, str]:
     if "token" in keys:
         headers["Authorization"] = f"Bearer {keys['token'].strip()}"
     elif "username" in keys:
-        headers["Authorization"] = (
-            "Basic " + base64.b64encode(f"{keys['username']}:{keys['password']}".encode()).decode()
-        )
+        login = f"{keys['username']}:{keys['password']}".encode()
+        headers["Authorization"] = "Basic " + base64.b64encode(login).decode()
     for name, value in headers.items():
         if not (value and value.isascii() and value.isprintable()):
             raise Failure(f"the Secret's value for {name} cannot go in an HTTP header")

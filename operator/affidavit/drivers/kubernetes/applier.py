@@ -15,6 +15,7 @@ from affidavit.drivers.kubernetes.cluster import METADATA, Cluster, Unusable
 from affidavit.drivers.kubernetes.config import TYPE, Config, Kind
 from affidavit.drivers.precheck import Exists, Refused, check_target, outstanding
 from affidavit.kube.errors import ApiError
+from affidavit.kube.wire import APPLY, JSON, MERGE_PATCH
 
 _TRIES = 8
 _CHECKED_ALIKE = 5  # of one kind in one namespace
@@ -133,11 +134,11 @@ def _change(cluster: Cluster, kind: Kind, live: Json, revised: Json | None, *, d
     # Of a Secret we have only the metadata, so an apply could not repeat the rest of what we own.
     if not kind.is_secret and (body := patches.applied(live, revised)) is not None:
         body |= head | {"metadata": body.get("metadata", {}) | head["metadata"] | preconditions}
-        _write(cluster, kind, "PATCH", address, body, "application/apply-patch+yaml", force="true", **trial)
+        _write(cluster, kind, "PATCH", address, body, APPLY, force="true", **trial)
     else:
         body = patches.merge_patch(live, revised)
         body["metadata"] = body.get("metadata", {}) | preconditions
-        _write(cluster, kind, "PATCH", address, body, "application/merge-patch+json", **trial)
+        _write(cluster, kind, "PATCH", address, body, MERGE_PATCH, **trial)
     return True
 
 
@@ -162,7 +163,7 @@ def _is_gone(cluster: Cluster, kind: Kind, identity: Mapping[str, str], uid: str
 
 
 def _write(
-    cluster: Cluster, kind: Kind, method: str, address: str, body: Json, media: str = "application/json", **params: str
+    cluster: Cluster, kind: Kind, method: str, address: str, body: Json, media: str = JSON, **params: str
 ) -> Json:
     # The server gives up after `timeout`, which is how the reader knows when a write can no longer land.
     params["timeout"] = cluster.config.request_timeout

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
-from affidavit.api.base import LABEL_PATTERN, Duration
+from affidavit.api.scalars import LABEL_PATTERN, Duration
 from affidavit.api.times import parse_duration
 from affidavit.drivers.settings import Settings
 

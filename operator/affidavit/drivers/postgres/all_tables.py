@@ -89,30 +89,24 @@ def _new_group_role(tx: Transaction, member: int, privilege: str) -> int:
     return group_role
 
 
-def _fill(tx: Transaction, group_role: int, schema: str, privilege: str, creators: set[int]) -> str | None:
+def _fill(tx: Transaction, group: int, schema: str, privilege: str, creators: set[int]) -> str | None:
     """Leaves the group role with the privilege on the schema's tables, present and future, and on no others."""
     owners = [tx.names[oid] for oid in creators & (tx.inherited | tx.assumable) if tx.names[oid] != "pg_database_owner"]
     wanted = [(schema, owner, "tables") for owner in owners or [tx.reached.login]]
     defaults = catalog.named(tx.connection, DEFAULTS, wanted)
-    for why in acl.make(
-        tx, DEFAULTS, defaults, [Edit("grant", names, group_role, privilege) for names in wanted]
-    ).values():
+    for why in acl.make(tx, DEFAULTS, defaults, [Edit("grant", names, group, privilege) for names in wanted]).values():
         raise Refused(why)
     covered = (
         f"""o.uid IN (SELECT 't' || c.oid FROM pg_class c WHERE {group_roles.COVERED}) AND o."schema" = $1::name"""
     )
     tables = {each.names: each for each in catalog.where(tx.connection, TABLES, covered, [schema])}
-    edits = [
-        Edit("grant", names, group_role, privilege)
-        for names in tables
-        if (group_role, privilege) not in tables[names].acl
-    ]
-    for each in catalog.granted_to(tx.connection, TABLES, [group_role]):
+    edits = [Edit("grant", names, group, privilege) for names in tables if (group, privilege) not in tables[names].acl]
+    for each in catalog.granted_to(tx.connection, TABLES, [group]):
         tables[each.names] = each
         edits += [
             Edit("revoke", each.names, *held)
             for held in each.acl
-            if held[0] == group_role and (each.names[0], held[1]) != (schema, privilege)
+            if held[0] == group and (each.names[0], held[1]) != (schema, privilege)
         ]
     reasons = onward.make_what_fits(tx, TABLES, tables, edits)
     return f"{len(reasons)} of the tables are left out, such as {reasons[0]}" if reasons else None

@@ -17,7 +17,6 @@ from affidavit.drivers.postgres import (
     encoding,
     ending,
     grants,
-    group_roles,
     locating,
     lockout,
     memberships,
@@ -25,12 +24,13 @@ from affidavit.drivers.postgres import (
     retiring,
     roles,
 )
+from affidavit.drivers.postgres.group_roles import TYPE as ALL_TABLES
 from affidavit.drivers.postgres.lockout import LockedOut
 from affidavit.drivers.postgres.server import BLOCKED, cause
 from affidavit.drivers.postgres.session import OBJECTS_PER_TRANSACTION, Changes, Errors, Session, Transaction, Uncertain
 from affidavit.drivers.precheck import Refused
 
-_ORDER = ("role", "membership", group_roles.TYPE, *catalog.KINDS)
+_ORDER = ("role", "membership", ALL_TABLES, *catalog.KINDS)
 _TRIES_PAST_A_LOCK = 3
 
 
@@ -161,7 +161,7 @@ def _apply(session: Session, batch: Changes, wave: Changes) -> Errors:
     bodies: dict[str, Callable[[Transaction], Errors]] = {
         "role": lambda tx: roles.apply(tx, batch),
         "membership": lambda tx: memberships.apply(tx, batch, wave),
-        group_roles.TYPE: lambda tx: all_tables.apply(tx, batch),
+        ALL_TABLES: lambda tx: all_tables.apply(tx, batch),
     }
     body = bodies.get(type_of(key), lambda tx: grants.apply(tx, batch, wave))
     return lockout.guarded(session, database, batch, body)

@@ -136,12 +136,8 @@ def cannot_signal(tx: Transaction, login: int) -> str | None:
 
 def _remaining(tx: Transaction, uses: Collection[Use], signalled: Collection[int | str]) -> list[Use]:
     now = {(each.name, each.login): each.transaction for each in listed(tx)} if uses else {}
-    return [
-        use
-        for use in uses
-        if (use.name, use.login) in now
-        and (use.name in signalled or use.transaction in (None, now[use.name, use.login]))
-    ]
+    still_there = (use for use in uses if (use.name, use.login) in now)
+    return [use for use in still_there if use.name in signalled or use.transaction in (None, now[use.name, use.login])]
 
 
 def _terminate(tx: Transaction, name: int | str) -> str | None:

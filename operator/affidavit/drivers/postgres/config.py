@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from affidavit.api.base import Word
+from affidavit.api.scalars import Word
 from affidavit.drivers.settings import Settings
 
 PUBLIC = "PUBLIC"

@@ -85,12 +85,8 @@ def refuse_drop(tx: Transaction, role: int) -> None:
 
 
 def _is_risky(type_name: str, privilege: str | None) -> bool:
-    return (type_name, privilege) in (
-        ("role", None),
-        ("membership", None),
-        ("database-grant", "CONNECT"),
-        ("schema-grant", "USAGE"),
-    )
+    to_log_in = ("role", None), ("membership", None), ("database-grant", "CONNECT"), ("schema-grant", "USAGE")
+    return (type_name, privilege) in to_log_in
 
 
 def _rights(tx: Transaction) -> set[Right]:

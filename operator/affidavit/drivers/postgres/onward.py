@@ -91,12 +91,8 @@ def _explained(failed: dict[Edit, str]) -> list[str]:
 
 
 def _option_holders(tables: Objects) -> set[Holder]:
-    return {
-        (names, *held)
-        for names, table in tables.items()
-        for held, grantors in table.acl.items()
-        if any(grantors.values())
-    }
+    acls = ((names, held, grantors) for names, table in tables.items() for held, grantors in table.acl.items())
+    return {(names, *held) for names, held, grantors in acls if any(grantors.values())}
 
 
 def _revoke_orphans(tx: Transaction, before: Objects, now: Objects, lost: set[Holder]) -> None:

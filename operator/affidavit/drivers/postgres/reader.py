@@ -22,14 +22,7 @@ _OF_SERVER = ("role", "membership")
 _OF_DATABASE = (*catalog.KINDS, group_roles.TYPE)
 _SNAPSHOT = "ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _PARALLEL = 4
-_PROVIDERS_DATABASES = (
-    "rdsadmin",
-    "cloudsqladmin",
-    "alloydbadmin",
-    "alloydbmetadata",
-    "azure_maintenance",
-    "azure_sys",
-)
+_PROVIDERS_DATABASES = "rdsadmin", "cloudsqladmin", "alloydbadmin", "alloydbmetadata", "azure_maintenance", "azure_sys"
 
 # The last read's inventories, by database. They only save work: each is checked against the catalog before it is used.
 _last: dict[str, Inventory] = {}

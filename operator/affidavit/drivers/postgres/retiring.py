@@ -12,13 +12,13 @@ from affidavit.drivers.postgres import (
     directory,
     encoding,
     ending,
-    group_roles,
     lockout,
     memberships,
     onward,
     roles,
 )
 from affidavit.drivers.postgres.backends import Use
+from affidavit.drivers.postgres.group_roles import PREFIX as GROUP_ROLE_PREFIX
 from affidavit.drivers.postgres.losses import Attribute, Existence
 from affidavit.drivers.postgres.server import cause
 from affidavit.drivers.postgres.session import Session, Transaction
@@ -136,6 +136,6 @@ def _leave_groups(tx: Transaction, role: int) -> list[str]:
         # One that another grantor made goes when the role is dropped.
         with suppress(Refused), tx.step():
             memberships.revoke(tx, role, group)
-    idle = [group for group in groups if tx.names[group].startswith(group_roles.PREFIX)]
+    idle = [group for group in groups if tx.names[group].startswith(GROUP_ROLE_PREFIX)]
     names = {name for group in idle for name, _ in _places(tx, group)}
     return sorted(filter(tx.config.lists, names))

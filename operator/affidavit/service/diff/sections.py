@@ -182,16 +182,14 @@ class _Comparer:
                 detail = _joined("it is wanted beyond any approved term", _prospect(planned), proposed.get(planned.key))
                 yield Line(planned.key, BEYOND_TERM, None, PRESENT, PRESENT, planned.read.reference, detail)
 
-    def _expired(self, difference: Difference) -> Line:
-        inventory = self.state.evidence.inventories.get(difference.read.source) if difference.read else None
-        item = inventory.items.get(difference.key) if inventory else None
+    def _expired(self, found: Difference) -> Line:
+        inventory = self.state.evidence.inventories.get(found.read.source) if found.read else None
+        item = inventory.items.get(found.key) if inventory else None
         observed: Any = item and PRESENT
-        if item and isinstance(difference.desired, dict):
-            observed = values.project(difference.desired, dict(item.fields))
-        detail = _joined("its term is over, and an Expire takes it back without approval", difference.message)
-        return Line(
-            difference.key, difference.reason, None, difference.desired, observed, _dated(difference.read), detail
-        )
+        if item and isinstance(found.desired, dict):
+            observed = values.project(found.desired, dict(item.fields))
+        detail = _joined("its term is over, and an Expire takes it back without approval", found.message)
+        return Line(found.key, found.reason, None, found.desired, observed, _dated(found.read), detail)
 
     def _lapsed(self, desired: IndexedDesiredState, key: Key, claim: Claim) -> Iterator[Line]:
         early = claims.standing(self.state, desired, key, claim, self.clock) is Standing.EARLY
@@ -225,16 +223,10 @@ class _Comparer:
         if policy not in self._untrusted:
             trust = policy.spec.evidence if policy else EvidenceSpec(sources=["none"])
             named = trust.sources if policy else ()
-            self._untrusted[policy] = [
-                View.of(
-                    self.state.evidence.inventories,
-                    trust.model_copy(update={"sources": [name]}),
-                    self.state.evidence.target,
-                    self.clock,
-                )
-                for name, inventory in sorted(self.state.evidence.inventories.items())
-                if inventory.read and name not in named
-            ]
+            evidence = self.state.evidence
+            others = (name for name, each in sorted(evidence.inventories.items()) if each.read and name not in named)
+            alone = (trust.model_copy(update={"sources": [name]}) for name in others)
+            self._untrusted[policy] = [View.of(evidence.inventories, e, evidence.target, self.clock) for e in alone]
         return self._untrusted[policy]
 
     def _shown(self, lines: list[Line]) -> list[Line]:

@@ -25,11 +25,8 @@ def page(given: Inputs) -> str:
     }
     passes = max(_PASSES, given.passes)
     runs = [_run(dict(zip(choices, each, strict=True)), passes) for each in itertools.product(*choices.values())]
-    data = {
-        "given": given.model_dump(by_alias=True),
-        "choices": choices | {"passes": list(range(1, passes + 1))},
-        "runs": runs,
-    }
+    choices |= {"passes": list(range(1, passes + 1))}
+    data = {"given": given.model_dump(by_alias=True), "choices": choices, "runs": runs}
     text = _asset("page.html").replace("/* style */", _asset("page.css")).replace("/* script */", _asset("page.js"))
     return text.replace('"data"</', json.dumps(data, separators=(",", ":")).replace("<", "\\u003c") + "</")
 

@@ -48,6 +48,5 @@ def test_a_held_proposal_and_an_overdue_term_name_who_can_help():
     sim.advance(60)
     sim.source.stop()
     sim.advance(600)
-    assert blocked_by(sim.proposal(action="Apply")) is not None and sim.condition(
-        "Proposal", sim.proposal(action="Apply")["metadata"]["name"], "Discharged"
-    ) == ("False", "Overdue")
+    assert blocked_by(sim.proposal(action="Apply")) == ("InProgress", "Proposal", "Nobody")
+    assert blocked_by(sim.proposals(action="Expire")[-1]) == ("Stale", "Source", "SourceOwner")
