@@ -1,4 +1,4 @@
-# The chart with its default values. docs/install.md shows an overlay that names your image.
+# The chart with its default values. docs/guides/install.md shows an overlay that names your image.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -2,7 +2,7 @@
 #
 #   kubectl -n argocd patch configmap argocd-cm --patch-file deploy/argocd/argocd-cm.yaml
 #
-# An action writes as Argo CD, not as the person who clicked. Read docs/gitops.md before you let it approve.
+# An action writes as Argo CD, not as the person who clicked. Read docs/guides/use-gitops.md before you let it approve.
 apiVersion: v1
 kind: ConfigMap
 metadata:

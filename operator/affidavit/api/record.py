@@ -84,7 +84,7 @@ class Record(Model):
     discharge_read: Read | None = None
     """The latest read that showed one of them undone."""
     passed_on: str = ""
-    """Those among the discharged whose debt a later grant took over."""
+    """Those among the discharged whose undo a later grant took over."""
     late_by: float | None = None
     """The most seconds by which any of them is not known to have been gone at its end."""
     outlasts: str | None = None

@@ -17,11 +17,11 @@ _DELETE = Change("Delete")
 
 
 def update_unexpected(state: SystemState, now: float) -> None:
-    """Updates `world.unexpected` for the resources that were touched."""
+    """Updates `state.pruning.unexpected` for the resources that were touched."""
     changed: set[str] = set()
-    loose, state.pruning.prune_candidates = state.pruning.prune_candidates, set()
-    present = set().union(*(inventory.items.keys() & loose for inventory in state.evidence.inventories.values()))
-    for key in loose:
+    touched, state.pruning.prune_candidates = state.pruning.prune_candidates, set()
+    present = set().union(*(inventory.items.keys() & touched for inventory in state.evidence.inventories.values()))
+    for key in touched:
         clock = Clock(now)
         owner = _unexpected_under(state, key, clock) if key in present else None
         if key not in present and key not in state.desired_states.by_resource:

@@ -27,7 +27,7 @@ def start(tx: Transaction, defaults: Objects, edit: Edit) -> None:
 
 
 def finish(tx: Transaction, defaults: Objects, edit: Edit) -> str | None:
-    """At the end of the term, revokes what the default granted. Raises Refused, so that the debt stays in sight.
+    """At the end of the term, revokes what the default granted. Raises Refused, so that the term stays open.
 
     Returns why it must be called again, although the default can go.
     """
