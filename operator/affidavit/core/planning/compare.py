@@ -26,6 +26,7 @@ Granting = list[IndexedProposal]
 """The Proposals whose terms on a resource still run."""
 
 _REMOVE = Undo(remove=True)
+_NEVER_GRANTED = 0.0
 
 
 def compare(state: SystemState, desired: IndexedDesiredState, clock: Clock) -> Comparison:
@@ -70,39 +71,39 @@ class _Comparer:
 
     def _against_evidence(self, key: Key, claim: Claim, owners: Owners) -> None:
         policy = owners.existence[0]
-        standing = self._standing_terms(key)
+        running = self._running_terms(key)
         seen = self._view(key, policy).existence(key)
         if isinstance(seen, Unknown):
             self._note_unknown(key, seen, None, PRESENT if claim.present else ABSENT)
         elif seen.item is None:
             if claim.present:
-                self._create(key, claim, owners, seen, standing)
+                self._create(key, claim, owners, seen, running)
         elif not claim.present:
             planned = self._plan(key, policy, "delete", self._change("Delete", claim, uid=self._uid(seen)), seen)
             self.result.differences.append(Difference(key, "Unwanted", None, ABSENT, PRESENT, seen.read, None, planned))
         else:
             if claim.fields:
-                self._fields(key, claim, owners, seen, standing)
-            if standing or policy.needs_terms:
-                self._extend(key, claim, owners, seen, standing)
+                self._fields(key, claim, owners, seen, running)
+            if running or policy.needs_terms:
+                self._extend(key, claim, owners, seen, running)
 
-    def _standing_terms(self, key: Key) -> Granting:
+    def _running_terms(self, key: Key) -> Granting:
         """Also notes whether the resource is being changed, or is about to be taken back."""
         self._wait = None
         if key not in self.state.proposals.by_resource:
             return []
-        standing = []
+        running = []
         for proposal in self.state.proposals.with_term_on(key):
             term = terms.term_status(self.state, proposal, key, self.clock)
             if term.due:
                 text = f"the term of Proposal {proposal.name} is being ended first"
                 self._hold_off(key, Why("TermEnding", text, proposal.work_item))
             elif not term.ended and not term.passed_on:
-                standing.append(proposal)
-        if running := self.state.proposals.changing(key):
-            self._hold_off(key, Why("InProgress", f"Proposal {running.name} is changing it", running.work_item))
-            self.result.changing.add(running.name)
-        return standing
+                running.append(proposal)
+        if busy := self.state.proposals.changing(key):
+            self._hold_off(key, Why("InProgress", f"Proposal {busy.name} is changing it", busy.work_item))
+            self.result.changing.add(busy.name)
+        return running
 
     def _hold_off(self, key: Key, why: Why) -> None:
         self._wait = why
@@ -119,9 +120,9 @@ class _Comparer:
             self.result.undecided.add(key)
         return later or view
 
-    def _create(self, key: Key, claim: Claim, owners: Owners, seen: Observed, standing: Granting) -> None:
+    def _create(self, key: Key, claim: Claim, owners: Owners, seen: Observed, running: Granting) -> None:
         policy = owners.existence[0]
-        own = [each for each in self._own(standing) if EXISTENCE in each.aspects(key)]
+        own = [each for each in self._own(running) if EXISTENCE in each.aspects(key)]
         expiry = self._expiry(key, claim, max(each.approved_end(key) for each in own) if own else math.inf)
         signature = (claim, owners, expiry)
         if signature not in self._shared:
@@ -134,7 +135,7 @@ class _Comparer:
             planned.blocked = planned.blocked or Why("Respelled", text)
         self.result.differences.append(Difference(key, "Missing", None, PRESENT, ABSENT, seen.read, planned=planned))
 
-    def _fields(self, key: Key, claim: Claim, owners: Owners, seen: Observed, standing: Granting) -> None:
+    def _fields(self, key: Key, claim: Claim, owners: Owners, seen: Observed, running: Granting) -> None:
         kind = self.state.types[type_of(key)]
         differing: dict[Policy, list[Difference]] = {}
         for name, wanted in claim.fields.items():
@@ -152,16 +153,16 @@ class _Comparer:
                 differing.setdefault(policies[0], []).append(difference)
         for policy, differences in differing.items():
             read = differences[0].read or seen.read
-            planned = self._update(key, claim, policy, seen._replace(read=read), differences, standing)
+            planned = self._update(key, claim, policy, seen._replace(read=read), differences, running)
             self.result.differences += [replace(each, planned=planned) for each in differences]
 
     def _update(
-        self, key: Key, claim: Claim, policy: Policy, seen: Observed, found: list[Difference], standing: Granting
+        self, key: Key, claim: Claim, policy: Policy, seen: Observed, found: list[Difference], running: Granting
     ) -> PlannedChange:
         """Repairing a field under a term keeps that term's end, and the value that it will restore."""
         before = {str(each.field): each.observed for each in found}
-        over_these = [each for each in standing if not each.aspects(key).isdisjoint(before)]
-        own = self._own(standing)
+        over_these = [each for each in running if not each.aspects(key).isdisjoint(before)]
+        own = self._own(running)
         timed = [EXISTENCE] if self._expiry(key, claim) != (None, None) else []
         limits = filter(None, (_approved_until(own, key, aspect) for aspect in (*before, *timed)))
         undo = Undo(restore=_restored(key, over_these, set(before), before))
@@ -173,18 +174,24 @@ class _Comparer:
             planned.blocked = planned.blocked or Why("UnderTerm", "another DesiredState's term covers it")
         return planned
 
-    def _extend(self, key: Key, claim: Claim, owners: Owners, seen: Observed, standing: Granting) -> None:
-        """Plans an Extend for what exists under a term, and is wanted for longer than this DesiredState was granted."""
-        own, wanted_until = self._own(standing), terms.claim_end(self.state, self.desired, key, claim)
-        aspects = _aspects(standing, key) & {EXISTENCE, *claim.fields}
+    def _extend(self, key: Key, claim: Claim, owners: Owners, seen: Observed, running: Granting) -> None:
+        """Plans an Extend for a resource that exists, and is wanted for longer than this DesiredState was granted it.
+
+        That concerns the claimed aspects that a term covers, and its existence wherever all access needs a term.
+        """
+        aspects = _aspects(running, key) & {EXISTENCE, *claim.fields}
         aspects |= {EXISTENCE} if owners.existence[0].needs_terms else set()
-        approved_until = {aspect: _approved_until(own, key, aspect) for aspect in sorted(aspects)}
-        self.result.unconfirmed |= not all(approved_until.values())
-        ours = [each for each in approved_until if each == EXISTENCE or self._as_granted(key, claim, each, standing)]
-        for policy, its in _by_policy(owners, ours).items():
-            if any(approved_until[aspect] < wanted_until for aspect in its):
-                undo = Undo(remove=EXISTENCE in its, restore=_restored(key, standing, its))
-                kept = self._created_with(key, standing, seen) if undo.remove else {}
+        approved_until = {aspect: _approved_until(self._own(running), key, aspect) for aspect in sorted(aspects)}
+        if _NEVER_GRANTED in approved_until.values():
+            self.result.unconfirmed = True  # access under someone else's authority must not count as Granted
+        wanted_until = terms.claim_end(self.state, self.desired, key, claim)
+        extendable = [
+            each for each in sorted(aspects) if each == EXISTENCE or self._as_granted(key, claim, each, running)
+        ]
+        for policy, managed in _by_policy(owners, extendable).items():
+            if any(approved_until[aspect] < wanted_until for aspect in managed):
+                undo = Undo(remove=EXISTENCE in managed, restore=_restored(key, running, managed))
+                kept = self._created_with(key, running, seen) if undo.remove else {}
                 self._plan_extension(key, claim, policy, seen, undo, kept)
 
     def _plan_extension(self, key: Key, claim: Claim, policy: Policy, seen: Observed, undo: Undo, kept: Json) -> None:
@@ -194,14 +201,14 @@ class _Comparer:
         if kept and (violation := self._violation(key, replace(claim, fields=claim.fields | kept))):
             planned.blocked = Why("PolicyViolation", f"as it was granted, it fails {violation}")
 
-    def _own(self, standing: Granting) -> Granting:
-        return [each for each in standing if terms.owns(self.state, self.desired, each)]
+    def _own(self, running: Granting) -> Granting:
+        return [each for each in running if terms.owns(self.state, self.desired, each)]
 
-    def _created_with(self, key: Key, standing: Granting, seen: Observed) -> Json:
+    def _created_with(self, key: Key, running: Granting, seen: Observed) -> Json:
         """The fields that came with the resource. Keeping it keeps them, so dropping them from the claim hides none."""
         kind, observed = self.state.types[type_of(key)], seen.item.fields if seen.item else {}
         granted: Json = {}
-        for proposal in standing:
+        for proposal in running:
             granted |= proposal.changes[key].after if EXISTENCE in proposal.aspects(key) else {}
         return {
             name: value if observed.get(name) is None else values.stored(kind.relevant(name, value, observed[name]))
@@ -216,10 +223,10 @@ class _Comparer:
         except Invalid as refusal:
             return refusal.message
 
-    def _as_granted(self, key: Key, claim: Claim, field: str, standing: Granting) -> bool:
+    def _as_granted(self, key: Key, claim: Claim, field: str, running: Granting) -> bool:
         """An Extend shows the claimed value, so it must not prolong a term that granted another value."""
         kind, wanted = self.state.types[type_of(key)], claim.fields[field]
-        granted = [each.changes[key].after.get(field) for each in standing if field in each.aspects(key)]
+        granted = [each.changes[key].after.get(field) for each in running if field in each.aspects(key)]
         earlier = (kind.mentioning(field, each, wanted) for each in granted[:-1])
         return kind.same(field, granted[-1], wanted) and all(kind.same(field, each, wanted) for each in earlier)
 
@@ -265,8 +272,7 @@ def _aspects(proposals: Granting, key: Key) -> set[str]:
 
 
 def _approved_until(proposals: Granting, key: Key, aspect: str) -> float:
-    """0 if none of them granted it."""
-    return max((each.approved_end(key) for each in proposals if aspect in each.aspects(key)), default=0.0)
+    return max((each.approved_end(key) for each in proposals if aspect in each.aspects(key)), default=_NEVER_GRANTED)
 
 
 def _by_policy(owners: Owners, aspects: list[str]) -> dict[Policy, set[str]]:
@@ -278,10 +284,10 @@ def _by_policy(owners: Owners, aspects: list[str]) -> dict[Policy, set[str]]:
     return found
 
 
-def _restored(key: Key, standing: Granting, aspects: set[str], now: Json | None = None) -> Json:
+def _restored(key: Key, running: Granting, aspects: set[str], now: Json | None = None) -> Json:
     """The values from before these terms: what is left of `now` when each is undone, the latest first."""
     restored = dict(now or {})
-    for proposal in reversed(standing):
+    for proposal in reversed(running):
         change = proposal.changes[key]
         for name, value in change.undo.restore.items() if change.undo else ():
             if name in aspects:

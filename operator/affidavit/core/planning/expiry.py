@@ -41,8 +41,9 @@ class OpenTerms:
     """Those that have not ended."""
     last_end: float = 0.0
     moved: dict[Key, Key] = field(default_factory=dict)
+    """The other id under which a resource is to be undone."""
     in_use: dict[Key, IndexedProposal] = field(default_factory=dict)
-    """These two are as in Undoing."""
+    """The Expire that took a resource back, and could not end a session that uses it."""
 
     def changes(self, *, last_resort: bool) -> dict[Key, Change]:
         return self.last_resort if last_resort else self.due
@@ -57,11 +58,14 @@ def open_terms_of(state: SystemState, proposal: IndexedProposal, clock: Clock) -
 
 
 def _open_terms(state: SystemState, proposal: IndexedProposal, clock: Clock) -> OpenTerms:
-    """Sorts the terms: those that a later grant has taken over, those that have ended, and those that still run."""
+    """Sorts the terms: those that a later grant has taken over, those that are due, and those that still run.
+
+    One that has ended while another term still covers the resource is none of these, and is sorted again later.
+    """
     found, undoing = OpenTerms(), Undoing(state, proposal, clock)
     for key in proposal.open_terms():
         term = undoing.status(key)
-        if term.passed_on and proposal.outcome:
+        if term.passed_on and proposal.outcome:  # until its outcome, this grant may still be making the change
             found.passed_on.add(key)
         elif term.due:
             _sort_ended(found, undoing, key, term)

@@ -56,7 +56,7 @@ def _sheltered(state: SystemState, key: Key, policy: Policy, clock: Clock) -> bo
 def unexpected(state: SystemState, policy: Policy, clock: Clock) -> Comparison:
     """A difference for each unexpected resource under a policy, and a delete unless something is against it."""
     pruner = _Pruner(state, policy, clock)
-    for key in sorted(pruner.since):
+    for key in sorted(pruner.unexpected_since):
         pruner.compare(key)
     return pruner.result
 
@@ -65,13 +65,14 @@ class _Pruner:
     def __init__(self, state: SystemState, policy: Policy, clock: Clock) -> None:
         self.state, self.policy, self.clock = state, policy, clock
         self.item, self.view = WorkItem("ChangePolicy", policy.name), state.evidence.views[policy.name]
-        self.since = state.pruning.unexpected.get(policy.name, {})
+        self.unexpected_since = state.pruning.unexpected.get(policy.name, {})
         unstarted = [each for each in state.proposals.of(self.item) if each.started_at is None]
         waiting = (each for each in unstarted if each.outcome is None and not state.is_foreign(each))
         self.proposed = {key for each in waiting for key in each.changes}
         # Of several denials of one resource, a restart must name the same one.
         denials = [each for each in unstarted if each.outcome == "Denied"]
-        denials.sort(key=lambda each: (each.changes.keys() == self.since.keys(), each.ended_at, each.name))
+        all_unexpected = self.unexpected_since.keys()
+        denials.sort(key=lambda each: (each.changes.keys() == all_unexpected, each.ended_at, each.name))
         self.denied = {key: each for each in denials for key in each.changes}
         asked_about = (*self.proposed, *self.denied)
         self.result = Comparison(undecided={k for k in asked_about if isinstance(self.view.existence(k), Unknown)})
@@ -103,7 +104,7 @@ class _Pruner:
     def _too_soon(self, key: Key) -> Why | None:
         """A restart forgets since when it is unexpected, which must not void a Prune that waits for approval."""
         patience = self.policy.spec.prune_after
-        if key in self.proposed or self.clock.reached(self.since[key] + parse_duration(patience)):
+        if key in self.proposed or self.clock.reached(self.unexpected_since[key] + parse_duration(patience)):
             return None
         if denial := self.denied.get(key):
             return Why("Denied", f"Proposal {denial.name} was denied", denial.work_item)

@@ -1,7 +1,7 @@
 """A DesiredState's status. Its conditions come from the first row of `_TABLE` whose check applies."""
 
 from collections.abc import Callable, Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from affidavit.api.times import format_time
 from affidavit.contract.identity import show
@@ -22,6 +22,8 @@ from affidavit.core.state.system import SystemState
 from affidavit.core.status.findings import describe, expired
 
 _DRIFT = ("Missing", "Mismatch", "Unwanted", "Expired")
+_REFUSALS = ("PolicyInvalid", "PolicyViolation", "SystemDeleted", "Respelled")
+"""Reasons that block a change until someone acts. Any other, but for REPORT_ONLY, is taken to pass by itself."""
 
 
 class Situation:
@@ -40,11 +42,11 @@ class Situation:
         found = (expired(self.state.proposals, each, open_terms) for each, open_terms in self.open_terms.items())
         return {each.key: each for differences in found for each in differences}.values()
 
-    def write(self, for_its_changes: Iterable[IndexedProposal]) -> list[Step]:
+    def write(self, proposed: Iterable[IndexedProposal]) -> list[Step]:
         index, granting = self.state.proposals, {each.name for each in self.open_terms}
         ending = (each for each in index.open_expiries.values() if not granting.isdisjoint(each.spec.ends))
         unended, others = (each for each in self.own if not each.ended), sorted(self.comparison.changing)
-        self.proposals = list(dict.fromkeys((*unended, *for_its_changes, *ending, *(index[name] for name in others))))
+        self.proposals = list(dict.fromkeys((*unended, *proposed, *ending, *(index[name] for name in others))))
         why, outcome = next((why, outcome) for check, outcome in _TABLE if (why := check(self)))
         # A Proposal without an outcome may yet turn out to have changed nothing.
         starts = (terms.noted_grant(self.desired), *(terms.began_granting(each) for each in self.own if each.outcome))
@@ -66,7 +68,7 @@ class Situation:
 
     def _conditions(self, why: Why, outcome: "_Outcome") -> list[Fact]:
         converged, ready, activity = outcome
-        converged = None if activity == "Stalled" and not self.drift else converged
+        converged = None if activity == "Stalled" and not self.drift else converged  # False needs known drift
         if not self.desired.time_bound:
             granted = fact("Granted", False, Why("NotTimeBound", "it has no expiry"))
         elif self.comparison.live and not self.comparison.unconfirmed:
@@ -92,8 +94,7 @@ class Situation:
 
     def refused(self) -> Why | None:
         found = [each for each in self.comparison.differences if each.reason in ("Conflict", "PolicyViolation")]
-        lasting = ("PolicyInvalid", "PolicyViolation", "SystemDeleted", "Respelled")
-        return _first(found) if found else next((why for why in self.blocked if why.reason in lasting), None)
+        return _first(found) if found else next((why for why in self.blocked if why.reason in _REFUSALS), None)
 
     def held_or_denied(self) -> Why | None:
         held = _about("Held", (each for each in self._started() if each.phase == "Held"))
@@ -117,8 +118,8 @@ class Situation:
     def waiting_to_propose(self) -> Why | None:
         if self.comparison.drafts:
             return Why("Progressing", "a Proposal is being frozen")
-        passing = (why for why in self.blocked if why.reason not in (*REPORT_ONLY, "Dependency"))
-        return next((why.told_as("Progressing", why.message) for why in passing), None)
+        temporary = (why for why in self.blocked if why.reason not in (*REPORT_ONLY, "Dependency"))
+        return next((why.told_as("Progressing", why.message) for why in temporary), None)
 
     def lacks_evidence(self) -> Why | None:
         if not self.unknown:
@@ -149,23 +150,30 @@ class Situation:
 
 _CANNOT_START = ("GuardsMissing", "NoRequester", "DigestMismatch")
 
-_Outcome = tuple[bool | None, bool | None, Literal["Stalled", "Reconciling"] | None]
-"""Converged, Ready, and the further condition that is true. While stalled, Converged is False only with known drift."""
+
+class _Outcome(NamedTuple):
+    converged: bool | None
+    ready: bool | None
+    also_true: Literal["Stalled", "Reconciling"] | None = None
+
+
+_STALLED = _Outcome(converged=False, ready=False, also_true="Stalled")
+_RECONCILING = _Outcome(converged=False, ready=False, also_true="Reconciling")
 
 _TABLE: list[tuple[Callable[[Situation], Why | None], _Outcome]] = [
-    (Situation.system_unusable, (False, False, "Stalled")),
-    (Situation.invalid, (False, False, "Stalled")),
-    (Situation.term_cannot_end, (False, False, "Stalled")),
-    (Situation.refused, (False, False, "Stalled")),
-    (Situation.held_or_denied, (False, False, "Stalled")),
-    (Situation.running, (False, False, "Reconciling")),
-    (Situation.expiring, (False, False, "Reconciling")),
-    (Situation.cannot_start, (False, False, "Stalled")),
-    (Situation.waiting_to_start, (False, False, "Reconciling")),
-    (Situation.waiting_to_propose, (False, False, "Reconciling")),
-    (Situation.lacks_evidence, (None, None, "Reconciling")),
-    (Situation.only_reported, (False, True, None)),
-    (Situation.as_wanted, (True, True, None)),
+    (Situation.system_unusable, _STALLED),
+    (Situation.invalid, _STALLED),
+    (Situation.term_cannot_end, _STALLED),
+    (Situation.refused, _STALLED),
+    (Situation.held_or_denied, _STALLED),
+    (Situation.running, _RECONCILING),
+    (Situation.expiring, _RECONCILING),
+    (Situation.cannot_start, _STALLED),
+    (Situation.waiting_to_start, _RECONCILING),
+    (Situation.waiting_to_propose, _RECONCILING),
+    (Situation.lacks_evidence, _Outcome(converged=None, ready=None, also_true="Reconciling")),
+    (Situation.only_reported, _Outcome(converged=False, ready=True)),
+    (Situation.as_wanted, _Outcome(converged=True, ready=True)),
 ]
 
 
