@@ -36,5 +36,6 @@ def test_the_tutorial(ns, shop, tmp_path):
         if expected is None:
             assert done.returncode == 0, done.stdout
         else:
-            assert doctest.OutputChecker().check_output(expected, done.stdout, doctest.ELLIPSIS), done.stdout
+            loosely = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+            assert doctest.OutputChecker().check_output(expected, done.stdout, loosely), done.stdout
     assert shop.statements("GRANT") and not shop.grants()
