@@ -25,7 +25,6 @@ _WRITTEN = (
 _INTERVAL = 10
 _READS_A_RUN = 2
 
-
 def measure(order: Order) -> Iterator[Figure]:
     with staged(order) as stage:
         empty = _propose(stage, "on an empty system") if order.wants("propose") else None
@@ -48,7 +47,6 @@ def measure(order: Order) -> Iterator[Figure]:
             yield from _rest(stage)
             yield Figure("rest", Series("Observations as JSON", [stage.stored("Observation")], "MiB"))
 
-
 def _check(stage: Stage, roles: Sequence[str], what: str) -> Series:
     samples = []
     for run in range(stage.order.runs):
@@ -68,7 +66,6 @@ def _check(stage: Stage, roles: Sequence[str], what: str) -> Series:
             findings.next(lambda event: event.type == "DELETED")
     return Series(what, samples)
 
-
 def _propose(stage: Stage, what: str) -> Series:
     samples = []
     # The first, which also builds the operator's models, would flatter the comparison.
@@ -83,7 +80,6 @@ def _propose(stage: Stage, what: str) -> Series:
     stage.ns.wait_proposal("Superseded", labels=f"{names.DESIRED_STATE}={role}")
     return Series(what, samples[1:])
 
-
 @contextmanager
 def writes(stage: Stage) -> Iterator[list[Event]]:
     """Afterwards the list holds every write to the namespace, of any kind that the operator or a source may write."""
@@ -93,16 +89,17 @@ def writes(stage: Stage) -> Iterator[list[Event]]:
         yield events
         events += [event for watch in watches for event in watch.events]
 
-
 def _await_events(stage: Stage) -> None:
-    """The operator paces its Events, so those about the set-up go on for up to a minute."""
+    """The operator paces its Events, so those about the set-up go on for up to a minute.
+
+    A short pause does not mean that they are over: a pass over 100,000 grants makes one.
+    """
     with stage.client.watch("Event") as watch:
-        for _ in range(120):
+        for _ in range(24):
             before = len(watch.events)
-            time.sleep(1)
+            time.sleep(5)
             if len(watch.events) == before:
                 return
-
 
 def _rest(stage: Stage) -> Iterator[Figure]:
     programs = {"operator": (stage.operator(), 2, 400), "collector": (stage.collector(), 10, 250)}
@@ -128,7 +125,8 @@ def _rest(stage: Stage) -> Iterator[Figure]:
     reads = _READS_A_RUN * stage.order.runs
     if (published := sum(event.name == HEAD for event in written)) < reads:
         raise RuntimeError(f"the source published only {published} of {reads} reads")
-    yield Figure("rest", Series(f"over {reads} reads", [len(written) / reads], "writes a read"), 1)
+    kinds = ", ".join(sorted({event.object["kind"] for event in written}))
+    yield Figure("rest", Series(f"over {reads} reads, to {kinds}", [len(written) / reads], "writes a read"), 1)
     for name, (process, most_cpu, most_memory) in programs.items():
         yield Figure("rest", Series(f"{name}'s CPU", cpu[name], "% of a core"), most_cpu)
         yield Figure("rest", Series(f"{name}'s memory", memory[name], "MiB"), most_memory)
