@@ -24,14 +24,12 @@ from affidavit.spreadsheets.settings import ModelTable, Root, RuleTable, Setting
 MAX_TOTAL_RESOURCES = 1_000_000
 MAX_TOTAL_SIZE = 128 * MIB
 
-
 @dataclass
 class Built:
     """There are objects only if there are no problems: a part of the intent would have the rest pruned."""
 
     objects: list[Json] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-
 
 def build(folder: Path) -> Built:
     try:
@@ -45,7 +43,6 @@ def build(folder: Path) -> Built:
     except Unusable as stop:
         settings.problems.append(stop.problem)
     return Built(problems=sorted(set(settings.problems))) if settings.problems else Built(objects)
-
 
 def _objects(root: Root, settings: Settings) -> list[Json]:
     models, systems = _models(root, settings), _systems(root, settings)
@@ -68,6 +65,7 @@ def _objects(root: Root, settings: Settings) -> list[Json]:
         if not draft.lacks(("desiredState",), ("system",), ("type",)):
             groups.setdefault(draft.state["desiredState"], []).append(draft)
 
+    del checker  # it holds every resource, which would add to the peak in memory while the objects are made
     objects: dict[str, Json] = {}
     for wanted, group in groups.items():
         name, system = valid_name(wanted), group[0].state["system"]
@@ -80,7 +78,6 @@ def _objects(root: Root, settings: Settings) -> list[Json]:
         settings.problems += problems
         objects[name] = desired_state(name, root.namespace, spec)
     return [objects[name] for name in sorted(objects)]
-
 
 def _models(root: Root, settings: Settings) -> list[Model]:
     zone: tzinfo = UTC
@@ -101,7 +98,6 @@ def _models(root: Root, settings: Settings) -> list[Model]:
         if (table := settings.table(ModelTable, data, "models", index))
     ]
 
-
 def _rules(root: Root, settings: Settings) -> list[ScopedRule]:
     rules = []
     names = [str(model["name"]) for model in root.models if "name" in model]
@@ -115,7 +111,6 @@ def _rules(root: Root, settings: Settings) -> list[ScopedRule]:
                 settings.complain(("rules", index, "expression"), str(error))
     return rules
 
-
 def _systems(root: Root, settings: Settings) -> dict[str, Types]:
     found = read_manifests(settings.folder / name for name in root.systems)
     settings.problems += found.problems
@@ -126,7 +121,6 @@ def _systems(root: Root, settings: Settings) -> dict[str, Types]:
         except Invalid as invalid:
             settings.problems.append(each.document.problem(invalid))
     return systems
-
 
 def _with_assets(models: list[Model], settings: Settings) -> list[Model]:
     """Those whose rows could be read. An asset is read once, however many models use it."""
@@ -145,7 +139,6 @@ def _with_assets(models: list[Model], settings: Settings) -> list[Model]:
             model.attach(asset)
         readable += users
     return readable
-
 
 def _drafts(models: list[Model], settings: Settings) -> list[Draft]:
     drafts, resources, size = [], 0, 0
