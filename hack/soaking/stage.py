@@ -75,30 +75,30 @@ class Stage:
         self.leases = Watched(stack, "Lease", self.release.home)
 
     def starts(self) -> list[Start]:
-        runs = [(each, IndexedProposal(each)) for each in self.ns.list("Proposal")]
+        proposals = [(each, IndexedProposal(each)) for each in self.ns.list("Proposal")]
         return [
-            Start(execution_of(each), role_of(each), run.started_at, _discharged_at(run))
-            for each, run in runs
-            if run.started_at
+            Start(execution_of(each), role_of(each), proposal.started_at, discharged_at(proposal))
+            for each, proposal in proposals
+            if proposal.started_at
         ]
 
     def unfinished(self) -> list[str]:
         """All but the Proposals that wait for a decision that will never come."""
         phases = {each["metadata"]["name"]: each.get("status", {}).get("phase") for each in self.proposals}
         busy = [f"Proposal {name} ({phase})" for name, phase in phases.items() if phase not in (*ENDED, "Pending")]
-        owing = [
+        open_work = [
             f"the hold or term of Proposal {each['metadata']['name']}"
             for each in self.proposals
             if each.get("status", {}).get("execution") and names.FINALIZER in each["metadata"].get("finalizers", ())
         ]
         holds = [hold for each in self.ns.list("ExternalSystem") for hold in each["status"].get("holds", ())]
-        return [*busy, *owing, *(f"the hold of {hold['proposal']}" for hold in holds)]
+        return [*busy, *open_work, *(f"the hold of {hold['proposal']}" for hold in holds)]
 
 
-def _discharged_at(run: IndexedProposal) -> float | None:
-    if run.owes:
+def discharged_at(proposal: IndexedProposal) -> float | None:
+    if proposal.has_open_terms:
         return math.inf
-    return parse_time(run.record.discharged_at) if run.record and run.record.discharged_at else None
+    return parse_time(proposal.record.discharged_at) if proposal.record and proposal.record.discharged_at else None
 
 
 def _relay(stack: ExitStack, host: str) -> tuple[ApiRelay, str]:
