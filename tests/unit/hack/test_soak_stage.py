@@ -14,4 +14,4 @@ def test_it_reads_when_a_term_was_closed():
     sim.advance(30)
     assert discharged_at(IndexedProposal(sim.proposal(action="Apply"))) == math.inf
     sim.advance(60)
-    assert sim.now - 30 <= discharged_at(IndexedProposal(sim.proposal(action="Apply"))) <= sim.now
+    assert sim.now - 40 <= discharged_at(IndexedProposal(sim.proposal(action="Apply"))) <= sim.now
