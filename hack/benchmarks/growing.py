@@ -25,6 +25,7 @@ _WRITTEN = (
 _INTERVAL = 10
 _READS_A_RUN = 2
 
+
 def measure(order: Order) -> Iterator[Figure]:
     with staged(order) as stage:
         empty = _propose(stage, "on an empty system") if order.wants("propose") else None
@@ -47,6 +48,7 @@ def measure(order: Order) -> Iterator[Figure]:
             yield from _rest(stage)
             yield Figure("rest", Series("Observations as JSON", [stage.stored("Observation")], "MiB"))
 
+
 def _check(stage: Stage, roles: Sequence[str], what: str) -> Series:
     samples = []
     for run in range(stage.order.runs):
@@ -66,6 +68,7 @@ def _check(stage: Stage, roles: Sequence[str], what: str) -> Series:
             findings.next(lambda event: event.type == "DELETED")
     return Series(what, samples)
 
+
 def _propose(stage: Stage, what: str) -> Series:
     samples = []
     # The first, which also builds the operator's models, would flatter the comparison.
@@ -80,6 +83,7 @@ def _propose(stage: Stage, what: str) -> Series:
     stage.ns.wait_proposal("Superseded", labels=f"{names.DESIRED_STATE}={role}")
     return Series(what, samples[1:])
 
+
 @contextmanager
 def writes(stage: Stage) -> Iterator[list[Event]]:
     """Afterwards the list holds every write to the namespace, of any kind that the operator or a source may write."""
@@ -88,6 +92,7 @@ def writes(stage: Stage) -> Iterator[list[Event]]:
         watches = [stack.enter_context(stage.client.watch(kind)) for kind in _WRITTEN]
         yield events
         events += [event for watch in watches for event in watch.events]
+
 
 def _await_events(stage: Stage) -> None:
     """The operator paces its Events, so those about the set-up go on for up to a minute.
@@ -100,6 +105,7 @@ def _await_events(stage: Stage) -> None:
             time.sleep(5)
             if len(watch.events) == before:
                 return
+
 
 def _rest(stage: Stage) -> Iterator[Figure]:
     programs = {"operator": (stage.operator(), 2, 400), "collector": (stage.collector(), 10, 250)}

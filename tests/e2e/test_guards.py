@@ -55,14 +55,18 @@ SPECS: dict[str, Json] = {
     **{kind: obj["spec"] for kind, obj in example("contractor").items() if "spec" in obj},
 }
 
+
 def new(kind: str, metadata: Json | None = None, **spec: Any) -> Json:
     return manifest(kind, f"x-{secrets.token_hex(4)}", metadata, spec=SPECS[kind] | spec)
+
 
 def name(obj: Json) -> str:
     return obj["metadata"]["name"]
 
+
 def refused(message: str) -> AbstractContextManager[Any]:
     return pytest.raises(ApiError, match=f"403 .*ValidatingAdmissionPolicy.*{re.escape(message)}")
+
 
 def canary_refusal(who: Namespace, guard: str) -> str:
     try:
@@ -70,6 +74,7 @@ def canary_refusal(who: Namespace, guard: str) -> str:
     except ApiError as error:
         return error.message
     return ""
+
 
 class Cast:
     def __init__(self, admin: Namespace, release: Release) -> None:
@@ -84,6 +89,7 @@ class Cast:
     def with_verb(self, user: str, verb: str, plural: str, name: str) -> Namespace:
         self.admin.grant(user, ORDINARY, "*")
         return self.admin.grant(user, [verb], plural, names=[name])
+
 
 @pytest.fixture(scope="module")
 def cast() -> Iterator[Cast]:
@@ -100,16 +106,19 @@ def cast() -> Iterator[Cast]:
     finally:
         release.close()
 
+
 @pytest.fixture
 def proposal(cast: Cast) -> str:
     held = {"labels": {"affidavit.dev/system": "shop"}, "finalizers": ["affidavit.dev/open-work"]}
     return name(cast.operator.create(new("Proposal", {**held, "annotations": {"affidavit.dev/record": "{}"}})))
+
 
 @pytest.mark.parametrize("guard", CANARIES)
 def test_each_guard_refuses_its_canary_from_everyone(cast: Cast, guard: str) -> None:
     assert f"affidavit canary {guard}" in canary_refusal(cast.operator, guard)
     assert f"affidavit canary {guard}" in canary_refusal(cast.restorer, guard)
     assert "ValidatingAdmissionPolicy" in canary_refusal(cast.admin, guard)
+
 
 def test_the_guards_expressions_pass_the_servers_type_check(cast: Cast) -> None:
     """A policy is checked once, and the chart's before their CRDs may be known. So this checks unbound copies."""
@@ -126,6 +135,7 @@ def test_the_guards_expressions_pass_the_servers_type_check(cast: Cast) -> None:
     for policy in policies:
         copy = cast.admin.create(manifest(kind, f"{cast.admin.name}-{name(policy)}", spec=policy["spec"]))
         assert checked(name(copy))["typeChecking"] == {}, name(policy)
+
 
 @pytest.mark.parametrize("key", ["approved-by", "approved-by.2", "denied-by", "released-by", "written-off-by"])
 def test_a_decision_takes_your_own_name_and_its_verb(cast: Cast, proposal: str, key: str) -> None:
@@ -147,20 +157,24 @@ def test_a_decision_takes_your_own_name_and_its_verb(cast: Cast, proposal: str, 
     after = entitled.annotate("Proposal", proposal, {f"affidavit.dev/{key}": None})
     assert after["metadata"]["annotations"] == {"affidavit.dev/record": "{ }"}
 
+
 def test_the_verb_on_one_policy_does_not_serve_for_another(cast: Cast) -> None:
     other = cast.operator.create(new("Proposal", policyRef=SPECS["Proposal"]["policyRef"] | {"name": "admins"}))
     with refused("lacks the verb approve on changepolicies/admins"):
         cast.alice.approve(other)
 
+
 def test_the_operator_cannot_create_a_proposal_already_approved(cast: Cast) -> None:
     with refused("your own name"):
         cast.operator.create(new("Proposal", {"annotations": {"affidavit.dev/approved-by": "alice"}}))
+
 
 def test_a_comment_takes_either_verb(cast: Cast, proposal: str) -> None:
     for who in (cast.alice, cast.rita):
         who.annotate("Proposal", proposal, {"affidavit.dev/comment": who.user})
     with refused("A comment takes the verb"):
         cast.mallory.annotate("Proposal", proposal, {"affidavit.dev/comment": "fine"})
+
 
 @pytest.mark.parametrize(
     "metadata",
@@ -178,12 +192,14 @@ def test_an_approver_may_change_nothing_else_of_a_proposal(cast: Cast, proposal:
     with refused("Only the operator changes a Proposal"):
         cast.alice.patch("Proposal", proposal, {"metadata": metadata})
 
+
 @pytest.mark.parametrize("cascade", ["Background", "Foreground", "Orphan"])
 def test_a_deleted_proposal_stays_until_the_operator_lets_go(cast: Cast, proposal: str, cascade: str) -> None:
     cast.mallory.delete("Proposal", proposal, cascade=cascade)
     wait_for(lambda: cast.admin.get("Proposal", proposal)["metadata"]["finalizers"] == ["affidavit.dev/open-work"])
     cast.operator.patch("Proposal", proposal, {"metadata": {"finalizers": None}})
     cast.admin.wait_gone("Proposal", proposal)
+
 
 def test_only_the_operator_writes_findings_and_proposals(cast: Cast) -> None:
     for kind in ("Finding", "Proposal"):
@@ -194,6 +210,7 @@ def test_only_the_operator_writes_findings_and_proposals(cast: Cast) -> None:
         with refused("Only the operator changes a Finding"):
             cast.alice.patch("Finding", finding, patch)
 
+
 @pytest.mark.parametrize("kind", sorted(SPECS.keys() - {"Observation"}))
 def test_only_the_operator_writes_a_status(cast: Cast, kind: str) -> None:
     obj, patch = name(cast.restorer.create(new(kind))), {"status": {"observedGeneration": 1}}
@@ -201,6 +218,7 @@ def test_only_the_operator_writes_a_status(cast: Cast, kind: str) -> None:
         with refused("Only the operator writes a status"):
             who.patch(kind, obj, patch, "status")
     assert cast.operator.patch(kind, obj, patch, "status")["status"]["observedGeneration"] == 1
+
 
 def test_an_approval_is_its_approvers_own(cast: Cast) -> None:
     cast.alice.create(new("Approval"))
@@ -211,6 +229,7 @@ def test_an_approval_is_its_approvers_own(cast: Cast) -> None:
         cast.mallory.create(new("Approval", approver="mallory"))
     with refused("lacks the verb approve on changepolicies/admins"):
         cast.alice.create(new("Approval", policyRef={"name": "admins"}))
+
 
 def test_an_approval_is_permanent_until_its_proposal_goes(cast: Cast) -> None:
     parent = cast.operator.create(new("Proposal"))
@@ -225,6 +244,7 @@ def test_an_approval_is_permanent_until_its_proposal_goes(cast: Cast) -> None:
         cast.admin.patch("Approval", approval, {"metadata": {"ownerReferences": None}})
     cast.operator.delete("Proposal", name(parent))
     cast.admin.wait_gone("Approval", approval)
+
 
 def test_only_a_source_writes_its_observations(cast: Cast) -> None:
     pusher = cast.with_verb("cron", "report", "externalsystems", "shop.pushed")
@@ -241,10 +261,12 @@ def test_only_a_source_writes_its_observations(cast: Cast) -> None:
         who.patch("Observation", observation, read)
         who.delete("Observation", observation)
 
+
 def test_a_namesake_from_another_namespace_is_no_source(cast: Cast) -> None:
     namesake = cast.admin.grant("system:serviceaccount:other:affidavit.shop.catalog", ORDINARY, "observations")
     with refused("is not the ServiceAccount"):
         namesake.create(new("Observation"))
+
 
 def test_a_runner_is_no_source_even_under_the_collectors_account(cast: Cast) -> None:
     def in_pod(pod: str) -> Namespace:
@@ -253,6 +275,7 @@ def test_a_runner_is_no_source_even_under_the_collectors_account(cast: Cast) -> 
     in_pod("collector-abcde").create(new("Observation"))
     with refused("independent"):
         in_pod("affidavit-run-abcde").create(new("Observation"))
+
 
 def test_whoever_writes_the_spec_is_the_requester(cast: Cast) -> None:
     cast.mallory.create(new("DesiredState"))
@@ -266,11 +289,13 @@ def test_whoever_writes_the_spec_is_the_requester(cast: Cast) -> None:
             cast.mallory.patch("DesiredState", desired, patch)
     cast.mallory.patch("DesiredState", desired, {**longer, "metadata": {"annotations": {REQUESTED_BY: "mallory"}}})
 
+
 def test_a_delegate_names_the_requester_on_its_own_system(cast: Cast) -> None:
     flux, by_alice = cast.with_verb("flux", "delegate", "externalsystems", "shop"), {REQUESTED_BY: "alice"}
     flux.create(new("DesiredState", {"annotations": by_alice}))
     with refused("delegate on externalsystems/bank"):
         flux.create(new("DesiredState", {"annotations": by_alice}, systemRef={"name": "bank"}))
+
 
 def test_the_operator_writes_no_intent_and_reads_no_secret(cast: Cast) -> None:
     with refused("nothing of what users apply"):
@@ -284,12 +309,14 @@ def test_the_operator_writes_no_intent_and_reads_no_secret(cast: Cast) -> None:
         assert not any(who.can(verb, "secrets", group="") for verb in ("get", "list", "watch"))
         assert not who.can("approve", "changepolicies")
 
+
 def test_a_restorer_recreates_records_as_they_were(cast: Cast) -> None:
     by_group = cast.admin.as_user(cast.mallory.user, groups=["backup"])
     decided = {"annotations": {"affidavit.dev/approved-by": "alice", REQUESTED_BY: "bob"}}
     for kind in ("Proposal", "Approval", "Finding", "Observation", "DesiredState"):
         for who in (cast.restorer, by_group):
             assert who.create(new(kind, decided))["metadata"]["annotations"] == decided["annotations"]
+
 
 def test_only_the_operator_lifts_a_runners_gate_and_finalizer(cast: Cast) -> None:
     sandbox = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
@@ -314,15 +341,18 @@ def test_only_the_operator_lifts_a_runners_gate_and_finalizer(cast: Cast) -> Non
             cast.admin.patch("Pod", pod, patch)
         cast.operator.patch("Pod", pod, patch)
 
+
 def test_the_operator_writes_nothing_in_an_excluded_namespace(cast: Cast) -> None:
     with refused("excluded from the operator's release"):
         cast.admin.as_user(Release().user).create(manifest("ServiceAccount", "intruder"))
+
 
 def test_the_guards_do_not_stop_a_namespaces_deletion(ns: Namespace) -> None:
     ns.create(new("Approval", approver=ns.whoami()))
     ns.create(new("Observation"))
     ns.remove()
     ns.wait_gone("Namespace", ns.name)
+
 
 def test_a_requester_can_ask_and_can_neither_approve_nor_touch_a_policy(ns: Namespace) -> None:
     agent = ns.bind("agent", "affidavit-requester")

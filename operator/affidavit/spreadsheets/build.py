@@ -24,12 +24,14 @@ from affidavit.spreadsheets.settings import ModelTable, Root, RuleTable, Setting
 MAX_TOTAL_RESOURCES = 1_000_000
 MAX_TOTAL_SIZE = 128 * MIB
 
+
 @dataclass
 class Built:
     """There are objects only if there are no problems: a part of the intent would have the rest pruned."""
 
     objects: list[Json] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+
 
 def build(folder: Path) -> Built:
     try:
@@ -43,6 +45,7 @@ def build(folder: Path) -> Built:
     except Unusable as stop:
         settings.problems.append(stop.problem)
     return Built(problems=sorted(set(settings.problems))) if settings.problems else Built(objects)
+
 
 def _objects(root: Root, settings: Settings) -> list[Json]:
     models, systems = _models(root, settings), _systems(root, settings)
@@ -79,6 +82,7 @@ def _objects(root: Root, settings: Settings) -> list[Json]:
         objects[name] = desired_state(name, root.namespace, spec)
     return [objects[name] for name in sorted(objects)]
 
+
 def _models(root: Root, settings: Settings) -> list[Model]:
     zone: tzinfo = UTC
     try:
@@ -98,6 +102,7 @@ def _models(root: Root, settings: Settings) -> list[Model]:
         if (table := settings.table(ModelTable, data, "models", index))
     ]
 
+
 def _rules(root: Root, settings: Settings) -> list[ScopedRule]:
     rules = []
     names = [str(model["name"]) for model in root.models if "name" in model]
@@ -111,6 +116,7 @@ def _rules(root: Root, settings: Settings) -> list[ScopedRule]:
                 settings.complain(("rules", index, "expression"), str(error))
     return rules
 
+
 def _systems(root: Root, settings: Settings) -> dict[str, Types]:
     found = read_manifests(settings.folder / name for name in root.systems)
     settings.problems += found.problems
@@ -121,6 +127,7 @@ def _systems(root: Root, settings: Settings) -> dict[str, Types]:
         except Invalid as invalid:
             settings.problems.append(each.document.problem(invalid))
     return systems
+
 
 def _with_assets(models: list[Model], settings: Settings) -> list[Model]:
     """Those whose rows could be read. An asset is read once, however many models use it."""
@@ -139,6 +146,7 @@ def _with_assets(models: list[Model], settings: Settings) -> list[Model]:
             model.attach(asset)
         readable += users
     return readable
+
 
 def _drafts(models: list[Model], settings: Settings) -> list[Draft]:
     drafts, resources, size = [], 0, 0
