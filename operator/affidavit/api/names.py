@@ -14,7 +14,6 @@ POLICY = f"{GROUP}/policy"
 DESIRED_STATE = f"{GROUP}/desired-state"
 SOURCE = f"{GROUP}/source"
 PROPOSAL = f"{GROUP}/proposal"
-ATTEMPT = f"{GROUP}/attempt"
 CANARY = f"{GROUP}/canary"
 
 # Annotations that people write

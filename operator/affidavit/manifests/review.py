@@ -107,9 +107,8 @@ class _Claimed(NamedTuple):
 
     def overlaps(self, other: "_Claimed") -> bool:
         both = self, other
-        return max(each.intent.not_before or 0 for each in both) < min(
-            each.claim.expires_at or math.inf for each in both
-        )
+        first_end = min(each.claim.expires_at or math.inf for each in both)
+        return max(each.intent.not_before or 0 for each in both) < first_end
 
 
 class _System:

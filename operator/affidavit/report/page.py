@@ -104,9 +104,8 @@ def _when(moment: float | str | None) -> str:
 
 
 def _value(value: Any) -> str:
-    return (
-        "" if value is None else clip(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 300)
-    )
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return "" if value is None else clip(text, 300)
 
 
 def _shown(value: Any) -> Any:

@@ -222,9 +222,8 @@ class People:
 
     def suspend(self) -> bool:
         if raw := self._some("ChangePolicy"):
-            self.sim.patch(
-                "ChangePolicy", raw["metadata"]["name"], {"spec": {"suspend": not raw["spec"].get("suspend")}}
-            )
+            toggled = {"suspend": not raw["spec"].get("suspend")}
+            self.sim.patch("ChangePolicy", raw["metadata"]["name"], {"spec": toggled})
         return raw is not None
 
     def drop_policy(self) -> bool:

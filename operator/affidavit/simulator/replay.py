@@ -35,9 +35,8 @@ def _written(write: Write) -> str:
         return "gone"
     before, after = _outline(write.before) if write.before else {}, _outline(write.after)
     changed = {name: after.get(name) for name in before | after if before.get(name) != after.get(name)}
-    return ("" if write.before else "created ") + " ".join(
-        f"{name}={canonical(each)}" for name, each in changed.items()
-    )
+    verb = "" if write.before else "created "
+    return verb + " ".join(f"{name}={canonical(each)}" for name, each in changed.items())
 
 
 def _outline(raw: Json) -> Json:

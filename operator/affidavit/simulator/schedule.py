@@ -272,9 +272,8 @@ class Schedule:
                 return
             meddled = max((entry.at for entry in sim.outside.log if entry.actor == OUTSIDER), default=0.0)
             if sim.now > max(began, meddled) + _PATIENCE + 4 * self._slowness:
-                self._expect_none(
-                    "Temporary means temporary", (f"{e} is past its term" for e in access.overdue(history))
-                )
+                overdue = (f"{each} is past its term" for each in access.overdue(history))
+                self._expect_none("Temporary means temporary", overdue)
                 self._expect_none("Converges", convergence.unfinished(history))
 
     def _stay_quiet(self) -> None:

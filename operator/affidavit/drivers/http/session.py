@@ -116,9 +116,8 @@ class Session:
 
     def url(self, request: Request, known: Values) -> httpx.URL:
         try:
-            return httpx.URL(
-                self._base + fill_path(request.path, known), params=fill_texts(request.query, known) or None
-            )
+            path = fill_path(request.path, known)
+            return httpx.URL(self._base + path, params=fill_texts(request.query, known) or None)
         except (ValueError, httpx.InvalidURL) as error:
             raise Failure(str(error)) from None
 
