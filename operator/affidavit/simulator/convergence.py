@@ -37,14 +37,15 @@ def unfinished(history: History) -> Iterator[str]:
         if names.RUNNER_GATE in raw["metadata"].get("finalizers", ()):
             yield f"pod {raw['metadata']['name']} keeps its finalizer"
     for raw in sim.all("Finding"):
-        if (actionable := sim.condition("Finding", raw["metadata"]["name"], "Actionable")) and actionable[
-            1
-        ] in _PASSING:
-            yield f"Finding {raw['metadata']['name']} waits for ever: {actionable[1]}"
+        _, reason = sim.condition("Finding", raw["metadata"]["name"], "Actionable") or ("", "")
+        if reason in _PASSING:
+            yield f"Finding {raw['metadata']['name']} waits for ever: {reason}"
     requests = history.current_requests()
     for raw in sim.all("DesiredState"):
         if raw.get("status", {}).get("observedGeneration") != raw["metadata"]["generation"]:
             yield f"the status of {raw['metadata']['name']} is of an earlier generation"
+        if "a passing defect" in str(raw.get("status")):
+            yield f"{raw['metadata']['name']} has not recovered from a defect that is over"
     for request in requests:
         if not request.valid and (sim.condition("DesiredState", request.name, "Ready") or "?")[0] != "False":
             yield f"DesiredState {request.name} cannot be read, and does not say so"

@@ -24,7 +24,7 @@ class _Type(ResourceType):
 
     def check_claim(self, identity: Mapping[str, str], fields: Json) -> None:
         if identity.get("name") in self._failing:
-            raise Defect("a planted defect")
+            raise Defect("a passing defect")
 
     def requires(self, identity: Mapping[str, str], fields: Json) -> Iterable[Key]:
         self.check_claim(identity, fields)
