@@ -53,6 +53,8 @@ class Record(Model):
     approvers: list[str] = []
     lookalikes: str = ""
     """Positions of the creates for which a read showed another spelling of the id before the start."""
+    repeats: bool | None = None
+    """An automatic Proposal that changed one of its resources was deleted. This one is kept to count flapping."""
     results: dict[str, str] = {}
     """What the runner said of the changes, as in the status."""
     released_by: str | None = None

@@ -69,8 +69,15 @@ class _Pass:
             retention.forget_deleted(state.proposals, state.requests, clock.now)
             state.requests.forget_old(clock)
             self._come_back()
+        state.agenda.timers.skip_unless(self._has_objects)
         self.plan.wake_at = min(clock.until, state.agenda.timers.next, state.pruning.timers.next)
         return self.plan
+
+    def _has_objects(self, item: WorkItem) -> bool:
+        """The deadlines of a Proposal of which nothing is left would each cost a pass."""
+        state = self.state
+        indexes = state.proposals, state.workloads.jobs, state.workloads.pods, state.namespace.approvals
+        return item.kind != "Proposal" or any(item.name in index for index in indexes)
 
     def _come_back(self) -> None:
         """For the items that this pass left: at once, unless slow steps take up all their room."""

@@ -1,5 +1,7 @@
 """Defects that a sweep found in the core, each cut down to its essence."""
 
+from copy import deepcopy
+
 import pytest
 
 from affidavit.api import names
@@ -146,6 +148,58 @@ def test_flapping_counts_automatic_runs_that_retention_has_deleted():
     sim.settle()
     assert sum(entry.actor != "outsider" for entry in sim.outside.log) == 5
     assert sim.proposal(phase="Pending")["spec"]["escalation"] == "Flapping"
+
+
+def test_a_restart_keeps_the_proposals_that_count_toward_flapping():
+    sim = Simulation(keep_proposals=1)
+    sim.apply(system(), policy(), desired("audit", "orders"))
+    sim.advance(10)
+    sim.apply(desired("other", "invoices"))
+    sim.advance(10)
+    sim.outside.remove(grant("orders"))
+    sim.read_now()
+    sim.advance(10)
+    sim.apply(desired("third", "customers"))
+    sim.advance(10)
+    sim.operator.start()
+    sim.advance(10)
+    assert [each["spec"]["desiredStateRef"]["name"] for each in sim.proposals()] == ["audit", "third"]
+
+
+def test_a_restored_read_from_before_a_create_does_not_repeat_it():
+    sim = Simulation(keep_proposals=0)
+    sim.apply(system(idempotent=False), policy())
+    sim.settle()
+    [old] = deepcopy(sim.all("Observation"))
+    sim.apply(desired("audit", "orders"))
+    sim.advance(10)
+    assert sim.proposals() == []
+    sim.source.stop()
+    sim.server.objects["Observation"] = {old["metadata"]["name"]: old}
+    sim.restore()
+    sim.advance(10)
+    assert len(sim.outside.things[grant("orders")]) == 1
+
+    sim.source.start()
+    sim.apply(desired("audit", "orders", "invoices"))
+    sim.advance(10)
+    assert [len(sim.outside.things[grant(name)]) for name in ("orders", "invoices")] == [1, 1]
+
+
+def test_a_deleted_proposal_wakes_the_operator_no_more():
+    def passes_after(requests):
+        sim = Simulation(keep_proposals=0)
+        sim.apply(system(), policy())
+        for number in range(requests):
+            sim.apply(desired(f"audit-{number}", f"table-{number}"))
+            sim.advance(1.1)
+        sim.advance(1)
+        assert len(sim.outside.things) == requests and sim.proposals() == []
+        before = sim.operator.passes
+        sim.advance(60)
+        return sim.operator.passes - before
+
+    assert passes_after(20) < passes_after(1) + 10
 
 
 def test_a_denied_prune_does_not_cut_the_next_wait_short():

@@ -56,7 +56,8 @@ def _write_first_record(state: SystemState, proposal: IndexedProposal) -> list[S
     """The record comes before the gate is lifted, so that no backup holds a change without its term."""
     execution, alike = proposal.status.execution, proposal.packed(spelling.standing_already(state, proposal))
     assert execution is not None
-    first = Record(started_at=execution.started_at, approvers=execution.approvers, lookalikes=alike)
+    repeats = any(key in state.proposals.deleted_automatic for key in proposal.changes) or None
+    first = Record(started_at=execution.started_at, approvers=execution.approvers, lookalikes=alike, repeats=repeats)
     return proposal.write_record(first)
 
 

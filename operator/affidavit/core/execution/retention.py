@@ -79,7 +79,7 @@ def _bears_on_retries(proposals: ProposalIndex, proposal: IndexedProposal, clock
     repairs = proposal.attempted and proposal.action in ("Apply", "Prune")
     if not repairs or clock.reached(proposal.moment + history.FLAP_WINDOW):
         return False
-    repeated = (len(proposals.on(key)) > 1 or key in proposals.deleted_automatic for key in proposal.changes)
-    if proposal.spec.mode == "Auto" and (proposal.action == "Prune" or any(repeated)):
+    repeated = (proposal.record and proposal.record.repeats) or any(len(proposals.on(k)) > 1 for k in proposal.changes)
+    if proposal.spec.mode == "Auto" and (proposal.action == "Prune" or repeated):
         return True
     return proposal.outcome != "Verified" and any(proposals.on(key)[-1] is proposal for key in proposal.changes)

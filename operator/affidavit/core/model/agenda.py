@@ -52,6 +52,10 @@ class Timers(Generic[T]):
         while self._moments and self._moments[0] <= now:
             yield from self._waiting.pop(heapq.heappop(self._moments))
 
+    def skip_unless(self, matters: Callable[[T], bool]) -> None:
+        while self._moments and not any(map(matters, self._waiting[self._moments[0]])):
+            del self._waiting[heapq.heappop(self._moments)]
+
     @property
     def next(self) -> float:
         return self._moments[0] if self._moments else math.inf

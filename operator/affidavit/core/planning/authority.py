@@ -51,6 +51,8 @@ def authorise(state: SystemState, subject: WorkItem, planned_changes: list[Plann
             planned.blocked = Why("Backoff", "the last attempt failed, and the next one waits")
         elif restoring.may_lack_records(state, planned, clock):
             planned.blocked = restoring.WAITING
+        elif restoring.rests_on_restored_read(state, subject, planned, clock):
+            planned.blocked = history.AWAITING_READ
         else:
             action = "Extend" if extending else "Prune" if planned.verb == "prune" else "Apply"
             planned.proposal_key = ProposalKey(planned.policy.name, action, mode)

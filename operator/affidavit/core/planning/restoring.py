@@ -1,9 +1,10 @@
 """While a backup is being restored, objects come back in any order, and what is missing may be on its way."""
 
 from affidavit.contract.identity import type_of
-from affidavit.core.model.agenda import Clock
+from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.comparison import PlannedChange
 from affidavit.core.model.conditions import Why
+from affidavit.core.state.history import milliseconds
 from affidavit.core.state.system import SystemState
 from affidavit.core.state.terms import RESTORE_GRACE
 
@@ -22,6 +23,19 @@ def may_lack_records(state: SystemState, planned: PlannedChange, clock: Clock) -
     if not (state.settings.restoring or _VELERO_LABEL in meta.labels) or clock.reached(meta.created + RESTORE_GRACE):
         return False
     return planned.verb == "prune" or not _proposals_are_back(state, clock)
+
+
+def rests_on_restored_read(state: SystemState, subject: WorkItem, planned: PlannedChange, clock: Clock) -> bool:
+    """A collector's read that is older than its system may lack what was created since. This asks for a new one."""
+    system, read = state.system, planned.read
+    if system is None or state.types[type_of(planned.key)].idempotent:
+        return False
+    source, created = system.spec.source(read.source), system.metadata.created
+    if not (source and source.mode == "Poll") or read.began >= created or read.answers(milliseconds(created)):
+        return False
+    state.agenda.awaiting_read.add(subject)
+    state.evidence.want_read(created, clock)
+    return True
 
 
 def _proposals_are_back(state: SystemState, clock: Clock) -> bool:
