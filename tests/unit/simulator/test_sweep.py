@@ -10,6 +10,7 @@ from affidavit.simulator.sweep import Sweep
 from tests.support.tools import ROOT
 
 SCHEDULES = 150
+MOST_SCHEDULES = 800
 
 DEPTHS = (
     *(f"fault {fault}" for fault in get_args(Fault)),
@@ -27,8 +28,11 @@ DEPTHS = (
 
 def test_the_promises_hold_under_every_fault():
     sweep = Sweep()
-    for seed in range(SCHEDULES):
+    # The rarest fault fires in under 1% of schedules, and a change to the core shifts which.
+    for seed in range(MOST_SCHEDULES):
         sweep.run(seed)
+        if seed >= SCHEDULES and all(sweep.reach[depth] for depth in DEPTHS):
+            break
     assert sweep.failures == []
     assert [depth for depth in DEPTHS if not sweep.reach[depth]] == []
 

@@ -38,7 +38,7 @@ def test_a_defect_in_a_type_is_named_and_tried_again():
     failing.add("k")
     sim.apply(desired("kept", entry("k", "write")))
     stays_sheltered(sim, "Invalid")
-    assert "a planted defect" in message(sim, "DesiredState", "kept", "Ready")
+    assert "a passing defect" in message(sim, "DesiredState", "kept", "Ready")
     failing.clear()
     sim.advance(35)
     assert sim.outside.fields(grant("k")) == {"level": "write"}
