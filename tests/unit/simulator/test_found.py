@@ -267,3 +267,14 @@ def test_a_grant_waits_for_the_expire_of_another_spelling_and_ends_too():
     assert list(sim.outside.things) == [grant("Bob")] and len(sim.proposals(action="Expire")) == 1
     sim.advance(30)
     assert not sim.outside.things
+
+
+def test_waiting_for_a_read_that_is_newer_than_the_system_costs_no_approval():
+    sim = Simulation()
+    sim.apply(system(idempotent=False), policy(mode="Approve"), desired("audit", "orders"))
+    sim.advance(10)
+    sim.source.stop()
+    sim.get("ExternalSystem", "shop")["metadata"]["creationTimestamp"] = sim.time_in(0)
+    sim.operator.start()
+    sim.advance(10)
+    assert sim.phases() == [("Apply", "Pending")]

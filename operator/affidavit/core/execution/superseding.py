@@ -95,7 +95,8 @@ def _precedence(proposal: IndexedProposal, draft: Draft) -> tuple[bool, bool, fl
 
 def _only_undecided(proposal: IndexedProposal, comparison: Comparison) -> bool:
     """An outage must not cost an approval. What is known to be no longer wanted still does."""
-    undecided, wanted = comparison.undecided, {each.key for each in comparison.changes}
+    waiting = {each.key for each in comparison.changes if each.blocked and each.blocked.reason == "AwaitingRead"}
+    undecided, wanted = comparison.undecided | waiting, {each.key for each in comparison.changes}
     # If only a field is unknown, the resource exists, and a create of it would wait for ever.
     present = {each.key for each in comparison.differences if each.field}
     made_moot = any(proposal.changes[key].operation == "Create" for key in present & proposal.changes.keys())
