@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from affidavit.contract.identity import key_of
 from affidavit.contract.reading import Item
+from affidavit.drivers.postgres.base_type import role_key
 from affidavit.drivers.postgres.server import Connection
-from affidavit.drivers.postgres.types import role_key
 
 Memberships = dict[tuple[int, int], dict[int, bool]]
 """For each member and group: the grantors, and whether each gave the admin option."""

@@ -8,8 +8,8 @@ from affidavit.contract.identity import Key, id_of
 from affidavit.contract.reading import Item
 from affidavit.contract.values import brief
 from affidavit.drivers.postgres import directory
+from affidavit.drivers.postgres.role_types import ROLE_FLAGS
 from affidavit.drivers.postgres.session import Changes, Errors, Transaction
-from affidavit.drivers.postgres.types import ROLE_FLAGS
 from affidavit.drivers.precheck import Refused
 
 PASSWORD_KEY = "password"

@@ -1,0 +1,67 @@
+"""The types role and membership."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from affidavit.api.base import Json
+from affidavit.api.system import FieldSpec
+from affidavit.contract.identity import Key
+from affidavit.contract.types import Invalid
+from affidavit.contract.values import brief
+from affidavit.drivers.postgres import spelling
+from affidavit.drivers.postgres.base_type import PostgresType, role_key
+from affidavit.drivers.postgres.config import HELPER_PREFIX, PUBLIC, Config
+
+ROLE_FLAGS = {
+    "login": "LOGIN",
+    "inherit": "INHERIT",
+    "createDatabase": "CREATEDB",
+    "createRole": "CREATEROLE",
+    "replication": "REPLICATION",
+    "bypassRowSecurity": "BYPASSRLS",
+    "superuser": "SUPERUSER",
+}
+
+
+class Role(PostgresType):
+    binds_uid = True
+
+    def __init__(self, config: Config, secrets: list[str]) -> None:
+        super().__init__(
+            config,
+            "role",
+            ("role",),
+            *(FieldSpec(name=flag, type="Boolean") for flag in ROLE_FLAGS),
+            FieldSpec(name="connectionLimit", type="Integer"),
+            FieldSpec(name="validUntil"),
+            FieldSpec(name="passwordSecret", write_only=True),
+        )
+        self._secrets = secrets
+
+    def check_fields(self, fields: Json) -> None:
+        super().check_fields(fields)
+        if not -1 <= int(float(fields.get("connectionLimit", -1))) < 2**31:
+            raise Invalid(("fields", "connectionLimit"), "must be -1, for no limit, or a number of connections")
+        if "passwordSecret" in fields and str(fields["passwordSecret"]) not in self._secrets:
+            message = f"{brief(fields['passwordSecret'])} is not among the ExternalSystem's runner.secrets"
+            raise Invalid(("fields", "passwordSecret"), message)
+
+    def comparable(self, field: str, value: Any) -> object:
+        return spelling.moment(value) if field == "validUntil" else super().comparable(field, value)
+
+
+class Membership(PostgresType):
+    def __init__(self, config: Config) -> None:
+        super().__init__(config, "membership", ("role", "memberOf"), FieldSpec(name="adminOption", type="Boolean"))
+
+    def _spellers(self) -> dict[str, Callable[[str], str]]:
+        return {"role": self._role, "memberOf": self._group}
+
+    def _group(self, role: str) -> str:
+        """Joining a built-in role such as pg_monitor changes the member. Joining one of ours hands out our rights."""
+        if role in (PUBLIC, "public", self._config.runner_login, "affidavit_writer") or role.startswith(HELPER_PREFIX):
+            raise ValueError(f"no role can be made a member of {brief(role)}")
+        return spelling.name(role)
+
+    def requires(self, identity: Mapping[str, str], fields: Json) -> Iterable[Key]:
+        return role_key(identity["role"]), role_key(identity["memberOf"])
