@@ -1,14 +1,22 @@
 """Roles and memberships, as the catalogs show them to any login."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import cache
 
 from affidavit.contract.identity import key_of
 from affidavit.contract.reading import Item
 from affidavit.drivers.postgres.base_type import role_key
+from affidavit.drivers.postgres.config import HELPER_PREFIX
+from affidavit.drivers.postgres.role_types import ADMIN, MEMBERSHIP_OPTIONS
 from affidavit.drivers.postgres.server import Connection
 
-Memberships = dict[tuple[int, int], dict[int, bool]]
-"""For each member and group: the grantors, and whether each gave the admin option."""
+Grantors = dict[int, frozenset[str]]
+"""Who granted a membership, and the options that each gave, by the names of their fields."""
+Memberships = dict[tuple[int, int], Grantors]
+"""By member and group."""
+
+ONLY_ADMINISTERS = frozenset([ADMIN])
+"""What whoever creates a role is given in it, from PostgreSQL 16."""
 
 ROLE_FIELDS = {
     "login": "rolcanlogin",
@@ -22,7 +30,6 @@ ROLE_FIELDS = {
     "validUntil": """CASE WHEN isfinite(rolvaliduntil) THEN (to_json(rolvaliduntil AT TIME ZONE 'UTC') #>> '{}') || 'Z'
                           ELSE coalesce(rolvaliduntil::text, 'infinity') END""",
 }
-_ADMIN = {option: {"adminOption": option} for option in (False, True)}
 
 
 def roles(connection: Connection, names: Mapping[int, str]) -> dict[int, Item]:
@@ -38,22 +45,40 @@ def roles(connection: Connection, names: Mapping[int, str]) -> dict[int, Item]:
 
 
 def memberships(connection: Connection, version: int, group: int | None = None) -> Memberships:
-    # Since 16, whoever creates a role is recorded as its administrator. Like an owner's rights, that is implicit.
-    implicit = "grantor = 10 AND admin_option AND NOT inherit_option AND NOT set_option" if version >= 16 else "false"
+    """Every row, but for those which say that the runner made one of its helper roles."""
+    # Before 16 a role inherits from all of its groups or from none, and can SET ROLE to each.
+    inherits, sets = ("m.inherit_option", "m.set_option") if version >= 16 else ("r.rolinherit", "true")
     rows = connection.execute(
-        f"""SELECT member, roleid, grantor, admin_option FROM pg_auth_members
-            WHERE NOT ({implicit}) AND ($1::oid IS NULL OR roleid = $1::oid)""",
-        [group],
+        f"""SELECT m.member, m.roleid, m.grantor, m.admin_option, {inherits}, {sets}
+            FROM pg_auth_members m JOIN pg_roles r ON r.oid = m.member JOIN pg_roles g ON g.oid = m.roleid
+            WHERE ($1::oid IS NULL OR m.roleid = $1::oid)
+              AND NOT (starts_with(g.rolname, $2::text) AND m.admin_option AND NOT {inherits} AND NOT {sets})""",
+        [group, HELPER_PREFIX],
     )
     found: Memberships = {}
-    for member, joined, grantor, option in rows.fetchall():
-        found.setdefault((member, joined), {})[grantor] = option
+    for member, joined, grantor, *given in rows.fetchall():
+        found.setdefault((member, joined), {})[grantor] = _options(*given)
     return found
 
 
-def membership_item(member: int, group: int, grantors: Mapping[int, bool], names: Mapping[int, str]) -> Item:
+def giving(grantors: Grantors, options: Collection[str]) -> set[int]:
+    """The grantors that gave any of these options. With none named, all of them."""
+    return {grantor for grantor, given in grantors.items() if not options or not given.isdisjoint(options)}
+
+
+def membership_item(member: int, group: int, grantors: Grantors, names: Mapping[int, str]) -> Item:
     key = key_of("membership", {"role": names[member], "memberOf": names[group]})
-    return Item(key, membership_uid(member, group), _ADMIN[any(grantors.values())])
+    return Item(key, membership_uid(member, group), _fields(frozenset().union(*grantors.values())))
+
+
+@cache
+def _options(*given: bool) -> frozenset[str]:
+    return frozenset(name for name, has in zip(MEMBERSHIP_OPTIONS, given, strict=True) if has)
+
+
+@cache
+def _fields(options: frozenset[str]) -> dict[str, bool]:
+    return {name: name in options for name in MEMBERSHIP_OPTIONS}
 
 
 def role_uid(role: int) -> str:

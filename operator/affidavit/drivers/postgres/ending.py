@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, id_of, type_of
-from affidavit.drivers.postgres import backends, catalog, directory, group_roles, marker_roles
+from affidavit.drivers.postgres import backends, catalog, directory, group_roles, marker_roles, memberships
 from affidavit.drivers.postgres.backends import Backend, Use
 from affidavit.drivers.postgres.catalog import DEFAULTS, PUBLIC_OID, TABLES, Securable
 from affidavit.drivers.postgres.lingering import Survey
@@ -98,7 +98,8 @@ def _lost_by(tx: Transaction, key: Key, change: Change, securable: Securable | N
         yield from (Attribute(role, field) for field in fields)
     elif type_of(key) == "membership":
         group, role = directory.oids_in(change.uid) if change.uid else (tx.oids.get(identity["memberOf"], -1), role)
-        yield Membership(role, group, admin_only=not deleted)
+        lowered = [name for name, value in memberships.options_in(change).items() if not value]
+        yield from (Membership(role, group, option) for option in ([""] if deleted else lowered))
     else:
         role = catalog.parts_of(change.uid).grantee if change.uid else role
         privilege = identity["privilege"] + ("" if deleted else WITH_OPTION)

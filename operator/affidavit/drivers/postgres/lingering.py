@@ -13,6 +13,7 @@ from affidavit.drivers.postgres.backends import Backend, Use
 from affidavit.drivers.postgres.catalog import PUBLIC_OID, Securable
 from affidavit.drivers.postgres.directory import ROLE_FIELDS
 from affidavit.drivers.postgres.losses import WITH_OPTION, Attribute, Existence, Loss, Membership, Privilege
+from affidavit.drivers.postgres.role_types import ADMIN, INHERIT
 from affidavit.drivers.postgres.session import Transaction
 
 # By the first letter of a Securable's uid. Each is null for an object that is gone.
@@ -88,9 +89,10 @@ class Survey:
         # No session can be acting as a group role that is dropped, or from 16 at all. Its tables count separately.
         if loss.group_role and (group is None or self._tx.reached.version >= 16):
             return None
-        if loss.group in self._roles(backend.login, "MEMBER WITH ADMIN OPTION" if loss.admin_only else self._set):
+        rights = {ADMIN: ["MEMBER WITH ADMIN OPTION"], INHERIT: ["USAGE", self._set]}.get(loss.option, [self._set])
+        if any(loss.group in self._roles(backend.login, right) for right in rights):
             return None
-        if loss.admin_only:
+        if loss.option == ADMIN:
             return _transaction(backend) if backend.writing else None
         return _session(backend)
 

@@ -74,9 +74,10 @@ def guarded(session: Session, database: str, changes: Changes, body: Callable[[T
 
 
 def refuse_drop(tx: Transaction, role: int) -> None:
-    members = directory.memberships(tx.connection, tx.reached.version)
+    rows = directory.memberships(tx.connection, tx.reached.version)
+    members = [pair for pair, grantors in rows.items() if set(grantors.values()) != {directory.ONLY_ADMINISTERS}]
     for login in sorted({tx.oids[tx.reached.login], *tx.readers}):
-        lost = _groups(members.keys(), login) - _groups({each for each in members if role not in each}, login)
+        lost = _groups(members, login) - _groups({each for each in members if role not in each}, login)
         # A writer is often made a member of a login so that it can manage it. It needs only what lies beyond.
         if login not in tx.readers and tx.connection.execute(_CAN_LOG_IN, [role]).fetchall():
             lost.discard(role)

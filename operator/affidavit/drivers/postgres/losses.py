@@ -16,7 +16,8 @@ class Privilege(NamedTuple):
 class Membership(NamedTuple):
     role: int
     group: int
-    admin_only: bool = False
+    option: str = ""
+    """The field of the one option that was lost, if the membership stays."""
     group_role: bool = False
     """The group is that of an all-tables-grant."""
 

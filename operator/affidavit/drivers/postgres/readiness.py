@@ -2,6 +2,7 @@
 
 from functools import cache, partial
 
+from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, id_of, type_of
 from affidavit.contract.values import brief
 from affidavit.drivers.postgres import backends, catalog, directory, group_roles
@@ -25,7 +26,7 @@ def obstacles(tx: Transaction, changes: Changes) -> Errors:
     else:
         members = directory.memberships(tx.connection, tx.reached.version)
         found = {
-            key: _to_leaving(tx, group, members[member, group], creates_roles)
+            key: _to_leaving(tx, group, directory.giving(members[member, group], _added(changes[key])), creates_roles)
             for key, (member, group) in _memberships(tx, changes).items()
             if (member, group) in members
         }
@@ -76,6 +77,11 @@ def _memberships(tx: Transaction, changes: Changes) -> dict[Key, tuple[int, int]
     }
 
 
+def _added(change: Change) -> list[str]:
+    """The options that a term's end would take from a membership that stays."""
+    return list(change.undo.restore) if change.undo and not change.undo.remove else []
+
+
 def _to_altering(tx: Transaction, role: int | None, creates_roles: bool) -> str | None:
     if role is None:
         return None
@@ -89,12 +95,12 @@ def _to_altering(tx: Transaction, role: int | None, creates_roles: bool) -> str 
     return None
 
 
-def _to_leaving(tx: Transaction, group: int, grantors: dict[int, bool], creates_roles: bool) -> str | None:
+def _to_leaving(tx: Transaction, group: int, grantors: set[int], creates_roles: bool) -> str | None:
     ((superuser, administers),) = tx.connection.execute(_RIGHTS_OVER, [group])
     if superuser:
         return f"{brief(tx.names[group])} is a superuser, and {tx.reached.login} is not"
     if tx.reached.version >= 16:
-        return tx.cannot_revoke(others) if (others := grantors.keys() - tx.inherited) else None
+        return tx.cannot_revoke(others) if (others := grantors - tx.inherited) else None
     if not creates_roles and not administers:
         return f"{tx.reached.login} lacks CREATEROLE, and the admin option on {brief(tx.names[group])}"
     return None

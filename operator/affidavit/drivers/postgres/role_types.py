@@ -21,6 +21,8 @@ ROLE_FLAGS = {
     "bypassRowSecurity": "BYPASSRLS",
     "superuser": "SUPERUSER",
 }
+ADMIN, INHERIT, SET = "adminOption", "inheritOption", "setOption"
+MEMBERSHIP_OPTIONS = {ADMIN: "ADMIN", INHERIT: "INHERIT", SET: "SET"}
 
 
 class Role(PostgresType):
@@ -52,7 +54,14 @@ class Role(PostgresType):
 
 class Membership(PostgresType):
     def __init__(self, config: Config) -> None:
-        super().__init__(config, "membership", ("role", "memberOf"), FieldSpec(name="adminOption", type="Boolean"))
+        options = (FieldSpec(name=name, type="Boolean") for name in MEMBERSHIP_OPTIONS)
+        super().__init__(config, "membership", ("role", "memberOf"), *options)
+
+    def completed(self, fields: Json, observed: Json) -> Json:
+        """With neither INHERIT nor SET, a membership gives none of the group's rights."""
+        outcome = observed | fields
+        gives_nothing = all(self.same(name, outcome.get(name), False) for name in (INHERIT, SET))
+        return {INHERIT: True, SET: True} | fields if gives_nothing else fields
 
     def _spellers(self) -> dict[str, Callable[[str], str]]:
         return {"role": self._role, "memberOf": self._group}
