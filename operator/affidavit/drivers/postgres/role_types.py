@@ -70,7 +70,7 @@ class Membership(PostgresType):
         """Joining a built-in role such as pg_monitor changes the member. Joining one of ours hands out our rights."""
         if role in (PUBLIC, "public", self._config.runner_login, "affidavit_writer") or role.startswith(HELPER_PREFIX):
             raise ValueError(f"no role can be made a member of {brief(role)}")
-        return spelling.name(role)
+        return spelling.role(role)
 
     def requires(self, identity: Mapping[str, str], fields: Json) -> Iterable[Key]:
         return role_key(identity["role"]), role_key(identity["memberOf"])

@@ -5,30 +5,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from affidavit.contract.values import brief
+from affidavit.drivers.postgres import signatures
+from affidavit.drivers.postgres.signatures import MAX_NAME_BYTES, QUOTED, SPACE
 
-MAX_NAME_BYTES = 63
 FOREVER = "infinity"
 
-_SIGNATURE = re.compile(r'(.+)\(([^()"]*)\)', re.DOTALL)
-_TYPE_ALIASES = {
-    "bool": "boolean",
-    "char": "character",
-    "bpchar": "character",
-    "decimal": "numeric",
-    "float": "double precision",
-    "float4": "real",
-    "float8": "double precision",
-    "int": "integer",
-    "int2": "smallint",
-    "int4": "integer",
-    "int8": "bigint",
-    "time": "time without time zone",
-    "timetz": "time with time zone",
-    "timestamp": "timestamp without time zone",
-    "timestamptz": "timestamp with time zone",
-    "varbit": "bit varying",
-    "varchar": "character varying",
-}
+_WHOEVER_RUNS_IT = ("current_user", "current_role", "session_user")
 
 
 def name(text: str) -> str:
@@ -47,20 +29,19 @@ def schema(text: str) -> str:
     return name(text)
 
 
+def role(text: str) -> str:
+    if text.strip(SPACE).lower() in _WHOEVER_RUNS_IT:
+        raise ValueError(f"{brief(text)} stands for whoever runs a statement; write the name of the role")
+    return name(text)
+
+
 def signature(text: str) -> str:
-    """`total(INT,varchar[])` as `total(integer, character varying[])`."""
-    if '"' in text and text.endswith(")") and not _SIGNATURE.fullmatch(text):
-        return text  # a quoted type has one spelling only
-    found = _SIGNATURE.fullmatch(text)
-    if not found or re.search(r"\([^)]*$", found[1]):
-        raise ValueError(f"{brief(text)} needs its argument types, without lengths, as in total(integer, text)")
-    arguments = [_type_name(argument) for argument in found[2].split(",")] if found[2].strip() else []
-    return f"{name(found[1])}({', '.join(arguments)})"
-
-
-def _type_name(text: str) -> str:
-    base, bracket, _ = " ".join(text.lower().split()).removeprefix("pg_catalog.").partition("[")
-    return _TYPE_ALIASES.get(base.strip(), base.strip()) + ("[]" if bracket else "")
+    """`"Total"(amount INT,varchar[])` as `Total(integer, character varying[])`."""
+    function, arguments = signatures.split(text)
+    if not re.fullmatch(QUOTED, function) and re.search(rf"\)[{SPACE}]*,", function):
+        raise ValueError(f"{brief(text)} must be one function; list several in forEach")
+    function = signatures.identifier(function) if re.fullmatch(QUOTED, function) else function
+    return f"{name(function)}({', '.join(signatures.input_types(arguments))})"
 
 
 def moment(value: Any) -> str:
