@@ -11,6 +11,7 @@ import yaml
 from affidavit.api.observation import Coverage
 from affidavit.api.times import format_time, parse_time
 from affidavit.collector.loop import Collector
+from affidavit.contract.identity import key_of
 from affidavit.contract.reading import Item, Reading
 from affidavit.kube import client as kube
 from affidavit.kube.access import from_text
@@ -46,7 +47,7 @@ class Fleet:
     def __init__(self, api, namespace, monkeypatch, folder):
         self.api, self.namespace, self.folder = api, namespace, folder
         self.items, self.error, self.during_read, self.work = [], None, None, "Active"
-        self.writes = []
+        self.facts, self.writes = [], []
         self.path = path("ExternalSystem", namespace, "fleet")
         self.collector = None
         spec = exec_spec({"command": ["unused"], "interval": "1h"}).model_dump(by_alias=True, exclude_none=True)
@@ -66,7 +67,8 @@ class Fleet:
         if self.error:
             raise self.error
         executions = {each.proposal: self.work for each in request.holds}
-        return Reading("rack-7", [Coverage(type="server", state="Complete")], list(self.items), executions)
+        facts = {"facts": self.facts, "fact_coverage": [Coverage(type="rack", state="Complete")]} if self.facts else {}
+        return Reading("rack-7", [Coverage(type="server", state="Complete")], list(self.items), executions, **facts)
 
     def start(self):
         client = Client(from_text(self.api.kubeconfig("admin")))
@@ -231,6 +233,26 @@ def test_an_inventory_that_the_api_server_refuses_is_failed_coverage(fleet):
     assert coverage["state"] == "Failed"
     assert "did not take the inventory" in coverage["message"]
     assert "items[0].uid" in coverage["message"]
+
+
+def test_facts_have_pages_of_their_own_that_are_written_once(fleet):
+    fleet.facts = [Item(key_of("rack", {"name": str(number)}), fields={"row": 1}) for number in range(600)]
+    fleet.start()
+    head, stored = fleet.ask(), fleet.stored()
+    assert sum(len(stored[name]["spec"]["facts"]) for name in head["factPages"]) == 600
+    assert head["factCoverage"] == [{"type": "rack", "state": "Complete"}]
+    assert "pages" not in head
+    assert fleet.ask()["factPages"] == head["factPages"]
+    assert fleet.writes == ["PUT"]
+
+
+def test_facts_that_the_api_server_refuses_do_not_keep_the_items_from_it(fleet):
+    fleet.items, fleet.facts = [Item(server("web"), fields={"cpu": 1})], [Item(server("rack"), uid="x" * 2000)]
+    fleet.start()
+    head = fleet.ask()
+    assert (head["coverage"][0]["state"], head["factCoverage"][0]["state"]) == ("Complete", "Failed")
+    assert "did not take the facts" in head["factCoverage"][0]["message"]
+    assert fleet.inventory() == {"web": 1}
 
 
 def test_the_program_logs_no_secret_and_ends_on_sigterm(api, fleet, tmp_path):

@@ -71,7 +71,11 @@ class ObservationSpec(Model):
         rule(
             "has(self.readAt) || !(has(self.coverage) || has(self.pages) || has(self.executions))",
             "readAt is required, except in a page, which holds only items",
-        )
+        ),
+        rule(
+            "has(self.readAt) || !(has(self.factCoverage) || has(self.factPages))",
+            "readAt is required, except in a page, which holds only facts",
+        ),
     )
 
     system_ref: Annotated[Ref, IMMUTABLE]
@@ -94,6 +98,12 @@ class ObservationSpec(Model):
     """What was there."""
     pages: Annotated[list[Name], Field(max_length=MAX_PAGES), SET] = []
     """The Observations that hold the further items. This one counts once all of them exist."""
+    facts: Annotated[list[ObservedItem], Field(max_length=MAX_ITEMS)] = []
+    """What was there but is no managed resource, such as the tables that grants refer to. Their types are their own."""
+    fact_coverage: Annotated[list[Coverage], Field(max_length=MAX_COVERAGE)] = []
+    """Which facts the read covered. Only Complete shows that an object does not exist."""
+    fact_pages: Annotated[list[Name], Field(max_length=MAX_PAGES), SET] = []
+    """The Observations that hold the further facts. This one counts once all of them exist."""
     executions: Annotated[list[ExecutionState], Field(max_length=MAX_HOLDS)] = []
     """Whether work remains, for each held execution."""
 

@@ -11,9 +11,9 @@ from affidavit.api.base import Json
 from affidavit.api.system import ExternalSystem, Source
 from affidavit.api.times import format_time, parse_duration
 from affidavit.collector import schedule
-from affidavit.collector.paging import Pager
+from affidavit.collector.paging import Inventory, Pager
 from affidavit.collector.publishing import Publisher
-from affidavit.collector.reading import Reads, failure, head_of
+from affidavit.collector.reading import Reads, failure, head_of, stored_coverage
 from affidavit.collector.watchdog import Stuck, Watchdog
 from affidavit.contract.reading import Reader, Reading, ReadRequest
 from affidavit.contract.types import Invalid, Types, declared
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _REFUSALS = (400, 403, 413, 422, 500)  # what may be said of an inventory, where a small head would still pass
 _WATCH_SECONDS = 15  # how long a watch that has gone silent can hide a read request
+_TRY_FACTS_AGAIN = 60.0  # or each read would write their pages up to the quota, and delete them again
 _TICK = 0.2
 
 _FOLLOW = "list its ExternalSystem"
@@ -54,9 +55,10 @@ class Collector:
         where, own = path("ExternalSystem", namespace), f"metadata.name={system}"
         self._systems = Mirror(client, where, self._on_system, fields=own, seconds=_WATCH_SECONDS)
         self._publisher = Publisher(client, namespace, system, source, self._changed.set)
-        self._pager = Pager()
+        self._pager, self._fact_pager = Pager(), Pager()
         self._reads = Reads(reader)
         self._said = ""
+        self._facts_refused, self._without_facts_until = "", 0.0
 
     def redact(self, text: str) -> str:
         return self._redactor(text)
@@ -145,7 +147,7 @@ class Collector:
                 self._publish(system, read_at, types, reading, sweep=True)
             except Exception as error:  # a restart would meet it again, and tell nobody
                 log.debug("the collector failed", exc_info=True)
-                self._pager = Pager()
+                self._pager, self._fact_pager = Pager(), Pager()
                 reading = failure(types, f"the collector failed: {type(error).__name__}: {error}")
                 self._publish(system, read_at, types, reading, sweep=False)
         except ApiError as error:
@@ -176,13 +178,31 @@ class Collector:
         inventory = self._pager.cut(reading.items)
         head: Json = {"readAt": format_time(read_at), "observedReadRequest": system.status.read_request}
         head |= head_of(reading, inventory.left_out, types, system.status.holds, self.redact)
-        written = self._publisher.publish(system.metadata.uid, head, inventory, sweep=sweep)
+        written = self._write(system.metadata.uid, head, inventory, reading, sweep=sweep)
         log.debug("published the read of %s, with %d new pages", head["readAt"], written)
         if trouble := next((each for each in head["coverage"] if each["state"] in ("Partial", "Failed")), None):
             cause = trouble.get("message", "no cause given")
             self._say(logging.WARNING, f"coverage of {trouble['type']} is {trouble['state']}: {cause}")
         else:
             self._say(logging.INFO, f"read {len(reading.items)} items from {reading.target}")
+
+    def _write(self, owner_uid: str, head: Json, items: Inventory, reading: Reading, *, sweep: bool) -> int:
+        """A term ends on the evidence of items alone, so a quota that has no room for the facts must not stop those."""
+        if time.monotonic() >= self._without_facts_until:
+            facts = self._fact_pager.cut(reading.facts)
+            head["factCoverage"] = stored_coverage(reading.fact_coverage, facts.left_out, self.redact)
+            try:
+                return self._publisher.publish(owner_uid, head, items, facts, sweep=sweep)
+            except ApiError as error:
+                if error.status not in _REFUSALS or not facts.pages:
+                    raise
+                self._facts_refused = f"the API server did not take the facts: {error}"
+            log.warning("%s", self._facts_refused)
+            self._without_facts_until = time.monotonic() + _TRY_FACTS_AGAIN
+            self._publisher.drop_facts()
+        lost = failure(sorted({each.type for each in reading.fact_coverage}), self._facts_refused)
+        head["factCoverage"] = stored_coverage(lost.coverage, (), self.redact)
+        return self._publisher.publish(owner_uid, head, items, Inventory(), sweep=sweep)
 
     def _say(self, level: int, message: str) -> None:
         """Logs only what is news."""

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 MAX_AHEAD = 30.0  # a head dated further ahead is no evidence
 _HEAD_TRIES = 3
+_OF_FACTS = "facts-"
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 
 
@@ -46,24 +47,33 @@ class Publisher:
             self._head = self._client.find(self._path(self._name))
         return round(max(int(time.time() * 1000) / 1000, self._last_read_at() + 0.001), 3)
 
-    def publish(self, owner_uid: str, head: Json, inventory: Inventory, *, sweep: bool = True) -> int:
-        """`head` is the spec without items and pages. Returns how many pages it wrote."""
-        if len(inventory.pages) > MAX_PAGES:
-            raise ApiError(413, "TooLarge", f"the inventory needs more than {MAX_PAGES} pages")
-        pages: dict[str, Page] = {}
-        if inventory.inline:
-            head = head | {"items": [item for page in inventory.pages for item in page.stored_items()]}
-        else:
-            pages = {f"{self._name}.{page.digest}": page for page in inventory.pages}
-            head = head | {"pages": list(pages)}
+    def publish(self, owner_uid: str, head: Json, items: Inventory, facts: Inventory, *, sweep: bool = True) -> int:
+        """`head` is the spec without items, facts and pages. Returns how many pages it wrote."""
+        pages: dict[str, tuple[str, Page]] = {}
+        parts = (items, "items", "pages", ""), (facts, "facts", "factPages", _OF_FACTS)
+        for inventory, field, index, prefix in parts:
+            if len(inventory.pages) > MAX_PAGES:
+                raise ApiError(413, "TooLarge", f"the inventory needs more than {MAX_PAGES} pages")
+            if inventory.inline:
+                head = head | {field: [item for page in inventory.pages for item in page.stored_items()]}
+            else:
+                named = {f"{self._name}.{prefix}{page.digest}": (field, page) for page in inventory.pages}
+                head, pages = head | {index: list(named)}, pages | named
         missing = [name for name in pages if not self._intact(name, owner_uid)]
         for name in missing:
-            self._write_page(self._object(name, owner_uid, {"items": pages[name].stored_items()}))
+            field, page = pages[name]
+            self._write_page(self._object(name, owner_uid, {field: page.stored_items()}))
         if self._write_head(self._object(self._name, owner_uid, head)):
             self._published = {self._name, *pages}
             if sweep:
                 self._sweep()
         return len(missing)
+
+    def drop_facts(self) -> None:
+        """Makes room for pages of items."""
+        for name in self.stored.names():
+            if name.startswith(f"{self._name}.{_OF_FACTS}"):
+                self._delete(name)
 
     def _sweep(self) -> None:
         for name in self.stored.names() - self._published:

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, wait
 
 from affidavit import drivers
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 GRACE = 1.0  # a driver that minds the timeout has the better message, and the scopes that it did read
 
 
-def failure(types: Types, message: str) -> Reading:
+def failure(types: Collection[str], message: str) -> Reading:
     """Failed coverage of everything. The message is cut to size only once it has been redacted."""
     # A spec that is wrong may give no types, and its message still needs a place.
     failed = (Coverage.model_construct(type=name, state="Failed", message=message) for name in types or ["unknown"])
@@ -67,7 +67,6 @@ def head_of(
     reading: Reading, left_out: Sequence[Coverage], types: Types, holds: Sequence[Hold], redact: Callable[[str], str]
 ) -> Json:
     """What an Observation says of a read, apart from its time and its items."""
-    coverage = with_left_out(reading.coverage, left_out)
     meanings = reading.meanings
     if meanings is None:
         meanings = [
@@ -80,11 +79,17 @@ def head_of(
         "target": reading.target,
         **({"login": reading.login} if reading.login else {}),
         "meanings": [meaning.dump() for meaning in meanings],
-        "coverage": [
-            each.dump() | ({"message": clip(as_text(redact(each.message)))} if each.message else {})
-            for each in coverage
-        ],
+        "coverage": stored_coverage(reading.coverage, left_out, redact),
         "executions": [
             {"proposal": hold.proposal, "state": reading.executions.get(hold.proposal, "Unknown")} for hold in holds
         ],
     }
+
+
+def stored_coverage(
+    coverage: Sequence[Coverage], left_out: Sequence[Coverage], redact: Callable[[str], str]
+) -> list[Json]:
+    return [
+        each.dump() | ({"message": clip(as_text(redact(each.message)))} if each.message else {})
+        for each in with_left_out(coverage, left_out)
+    ]

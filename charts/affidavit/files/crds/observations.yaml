@@ -223,6 +223,100 @@ spec:
                 maxItems: 4096
                 type: array
                 x-kubernetes-list-type: set
+              facts:
+                description: What was there but is no managed resource, such as the tables that grants refer to. Their types
+                  are their own.
+                items:
+                  properties:
+                    type:
+                      description: The resource type.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    id:
+                      additionalProperties:
+                        maxLength: 1024
+                        type: string
+                      description: The values of all its id keys.
+                      maxProperties: 16
+                      type: object
+                    uid:
+                      maxLength: 1024
+                      type: string
+                      description: The system's own identifier, which survives a rename.
+                    fields:
+                      description: The values that were read.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    gaps:
+                      additionalProperties:
+                        enum:
+                        - Unknown
+                        - Unreadable
+                        - Unsupported
+                        type: string
+                      description: The fields that have no value, each with the reason.
+                      maxProperties: 64
+                      type: object
+                  required:
+                  - type
+                  - id
+                  type: object
+                maxItems: 10000
+                type: array
+                x-kubernetes-list-type: atomic
+              factCoverage:
+                description: Which facts the read covered. Only Complete shows that an object does not exist.
+                items:
+                  properties:
+                    type:
+                      description: The resource type.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    scope:
+                      additionalProperties:
+                        maxLength: 1024
+                        type: string
+                      description: Values of some id keys. Empty means all of the type. Where scopes overlap, the narrowest
+                        decides.
+                      maxProperties: 16
+                      type: object
+                    state:
+                      description: Only Complete shows that something is absent. Excluded is a scope that the source leaves
+                        out on purpose.
+                      enum:
+                      - Complete
+                      - Partial
+                      - Failed
+                      - Excluded
+                      type: string
+                    message:
+                      maxLength: 1024
+                      type: string
+                      description: Why it is not Complete.
+                    onlyOddIds:
+                      type: boolean
+                      description: Listed to its end, but for ids that cannot be stored. It still shows that an id in ASCII
+                        is absent.
+                  required:
+                  - type
+                  - state
+                  type: object
+                maxItems: 4096
+                type: array
+                x-kubernetes-list-type: atomic
+              factPages:
+                description: The Observations that hold the further facts. This one counts once all of them exist.
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  type: string
+                maxItems: 4096
+                type: array
+                x-kubernetes-list-type: set
               executions:
                 description: Whether work remains, for each held execution.
                 items:
@@ -253,6 +347,8 @@ spec:
             x-kubernetes-validations:
             - message: readAt is required, except in a page, which holds only items
               rule: has(self.readAt) || !(has(self.coverage) || has(self.pages) || has(self.executions))
+            - message: readAt is required, except in a page, which holds only facts
+              rule: has(self.readAt) || !(has(self.factCoverage) || has(self.factPages))
             description: The evidence. Only its source writes it.
     selectableFields:
     - jsonPath: .spec.systemRef.name

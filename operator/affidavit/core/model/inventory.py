@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from affidavit.api import record
-from affidavit.api.observation import Coverage, ObservationSpec, WorkState
+from affidavit.api.observation import ObservationSpec, WorkState
 from affidavit.api.times import parse_time
+from affidavit.contract.coverage import Scopes
+from affidavit.contract.facts import Facts, pack
 from affidavit.contract.identity import Key, folded, id_of, key_of, type_of
 from affidavit.contract.reading import NOTHING, Item
 from affidavit.contract.types import Types
@@ -14,7 +16,6 @@ from affidavit.contract.types import Types
 CLOCK_SKEW = 30.0
 """How far a source's clock may be from the operator's."""
 
-_SEVERITY = {"Complete": 0, "Excluded": 1, "Partial": 2, "Failed": 3}
 _MAX_ALIKE = 64
 
 
@@ -25,6 +26,7 @@ class Page:
             for item in spec.items
         ]
         self.shapes = {(item.type, frozenset(item.id)) for item in spec.items}
+        self.facts = pack(spec.facts)
 
 
 class Read:
@@ -39,7 +41,8 @@ class Read:
         self.request = spec.observed_read_request
         self.coverage = spec.coverage
         self.meanings = {(each.type, each.field): each.meaning for each in spec.meanings}
-        self.page_names = spec.pages
+        self.page_names = [*spec.pages, *spec.fact_pages]
+        self.fact_coverage = spec.fact_coverage
         self.own_page = Page(spec)
         self.ahead: bool | None = None
         """Dated in the future when first seen. Such a read must not come to count by waiting."""
@@ -49,23 +52,17 @@ class Read:
         for each in spec.executions:
             if self.executions.get(each.proposal, "Terminal") == "Terminal":
                 self.executions[each.proposal] = each.state
-        self._scopes: dict[str, dict[tuple[str, ...], dict[tuple[str | None, ...], Coverage]]] = {}
-        for entry in sorted(spec.coverage, key=lambda entry: _SEVERITY[entry.state]):
-            keys = tuple(sorted(entry.scope))
-            self._scopes.setdefault(entry.type, {}).setdefault(keys, {})[tuple(entry.scope[k] for k in keys)] = entry
+        self._scopes = Scopes(spec.coverage)
 
     @cached_property
     def reference(self) -> record.Read:
         return record.Read(source=self.source, read_at=self.read_at)
 
     def gap(self, key: Key) -> str | None:
-        """Why this read cannot show that the resource is absent. The narrowest scope decides, then the worst."""
+        """Why this read cannot show that the resource is absent."""
         type_name, identity = type_of(key), id_of(key)
-        scopes = self._scopes.get(type_name, {}).items()
-        found = [entry for keys, entries in scopes if (entry := entries.get(tuple(map(identity.get, keys))))]
-        if not found:
+        if (entry := self._scopes.deciding(type_name, identity)) is None:
             return f"source {self.source} does not cover it"
-        entry = found[0] if len(found) == 1 else max(found, key=lambda each: (len(each.scope), _SEVERITY[each.state]))
         if not entry.shows_absence(identity) or self.target is None:
             return f"source {self.source} reports {entry.state} coverage: {entry.message or 'no cause given'}"
         if type_name in self.misshapen:
@@ -81,7 +78,8 @@ class Read:
     def fingerprint(self) -> object:
         """What bears on every resource at once. While it stays the same, only changed items need judging."""
         scopes = [(each.type, each.scope, each.state, each.only_odd_ids) for each in self.coverage]
-        return self.target, scopes, self.meanings, self.misshapen
+        of_facts = [(each.type, each.scope, each.state, each.only_odd_ids) for each in self.fact_coverage]
+        return self.target, scopes, of_facts, self.meanings, self.misshapen
 
 
 class _Index:
@@ -123,6 +121,7 @@ class Inventory:
     items: dict[Key, Item] = field(default_factory=dict)
     twins: dict[Key, list[Item]] = field(default_factory=dict)
     """Further items under an identity that `items` has already."""
+    facts: Facts = field(default_factory=Facts)
     newest: Read | None = None
     """The latest read that ever stood."""
     refusal: str | None = None
@@ -144,7 +143,7 @@ class Inventory:
         self.pages.pop(name, None)
 
     def advance(self, types: Types, request: int, not_before: float, now: float) -> list[Key]:
-        """Moves on to the newest head that counts, and returns the keys whose items changed."""
+        """Moves on to the newest head that counts, and returns the keys of the items and facts that changed."""
         floor = max(not_before, self.newest.began if self.newest else 0)
         chosen = self.read if self.read and self.heads and self.read.began >= floor else None
         self.refusal, self.ahead = None, False
@@ -158,7 +157,8 @@ class Inventory:
         self.went_back = bool(self.heads) and all(head.began < floor for head in self.heads.values())
         changed: list[Key] = []
         if chosen is not self.read:
-            changed = self._stand([chosen.own_page, *(self.pages[n] for n in chosen.page_names)] if chosen else [])
+            pages = [chosen.own_page, *(self.pages[name] for name in chosen.page_names)] if chosen else []
+            changed = [*self._take_facts(pages, chosen), *self._stand(pages)]
             self.read, self.newest = chosen, chosen or self.newest
         if chosen:
             shapes = {shape for page in self._standing for shape in page.shapes}
@@ -190,6 +190,15 @@ class Inventory:
         if not all(name in self.pages for name in head.page_names):
             return "some of its pages are missing"
         return None
+
+    def _take_facts(self, pages: list[Page], read: Read | None) -> list[Key]:
+        replaced = {key for page in set(pages) ^ set(self._standing) for key in page.facts}
+        old, coverage = self.facts.packed, read.fact_coverage if read else []
+        new = {key: fact for page in pages for key, fact in page.facts.items()} if replaced else old
+        changed = [key for key in replaced if old.get(key) != new.get(key)]
+        if changed or coverage != self.facts.coverage:
+            self.facts = Facts(new, coverage)
+        return changed
 
     def _stand(self, pages: list[Page]) -> list[Key]:
         before: dict[Key, tuple[Item | None, bool]] = {}

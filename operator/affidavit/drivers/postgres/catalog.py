@@ -14,7 +14,7 @@ Names = tuple[str, ...]
 PUBLIC_OID = 0
 
 _USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
-_RELATIONS = f"pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace AND {_USER_SCHEMA}"
+RELATIONS = f"pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace AND {_USER_SCHEMA}"
 TABLE_KINDS = "('r', 'p', 'v', 'm', 'f')"
 
 
@@ -44,7 +44,7 @@ def _relations(key: str, kinds: str) -> str:
     return f"""
         SELECT '{key[0]}' || c.oid AS uid, n.nspname AS "schema", c.relname AS "{key}", c.relowner AS owner_oid,
                c.relacl AS acl, '' AS opening, '' AS columns, '{key.upper()}' AS noun, c.oid::regclass::text AS target
-        FROM {_RELATIONS} WHERE c.relkind IN {kinds}"""
+        FROM {RELATIONS} WHERE c.relkind IN {kinds}"""
 
 
 # An ACL that was never changed is null. For databases and functions that means some access for PUBLIC.
@@ -79,7 +79,7 @@ COLUMNS = Kind(
     f"""SELECT 'c' || c.oid || '.' || a.attnum AS uid, n.nspname AS "schema", c.relname AS "table",
                a.attname AS "column", c.relowner AS owner_oid, a.attacl AS acl, '' AS opening,
                '(' || quote_ident(a.attname) || ')' AS columns, 'TABLE' AS noun, c.oid::regclass::text AS target
-        FROM {_RELATIONS} JOIN pg_attribute a ON a.attrelid = c.oid AND NOT a.attisdropped
+        FROM {RELATIONS} JOIN pg_attribute a ON a.attrelid = c.oid AND NOT a.attisdropped
         WHERE c.relkind IN {TABLE_KINDS}""",
 )
 # A default has no row until it is set, so every combination stands as an object. The schema "" is all of them.
@@ -112,6 +112,8 @@ class Securable:
     wording: Wording
     acl: dict[tuple[int, str], dict[int, bool]] = field(default_factory=dict)
     """For each grantee and privilege: the grantors, and whether each gave the grant option. Not the owner's own."""
+    owner_has: set[str] = field(default_factory=set)
+    """The owner's entries, which it can revoke from itself. Empty too where the ACL was never changed."""
 
 
 def entries(acl: str) -> str:
@@ -142,7 +144,7 @@ def where(connection: Connection, kind: Kind, test: str, parameters: Sequence[ob
             FROM ({kind.rows}) o, LATERAL (
                 SELECT array_agg(e.grantee), array_agg(e.privilege_type), array_agg(e.grantor),
                        array_agg(e.is_grantable)
-                FROM {entries("o.acl")} e WHERE e.grantee <> o.owner_oid
+                FROM {entries("o.acl")} e
             ) a
             WHERE {test}""",
         parameters,
@@ -152,7 +154,10 @@ def where(connection: Connection, kind: Kind, test: str, parameters: Sequence[ob
     for uid, names, owner, opening, columns, noun, target, *lists in rows.fetchall():
         each = Securable(uid, tuple(names), owner, Wording(opening, columns, noun, target))
         for grantee, privilege, grantor, option in zip(*lists, strict=True) if lists[0] else ():
-            each.acl.setdefault((grantee, privilege), {})[grantor] = option
+            if grantee == owner:
+                each.owner_has.add(privilege)
+            else:
+                each.acl.setdefault((grantee, privilege), {})[grantor] = option
         found.append(each)
     return found
 

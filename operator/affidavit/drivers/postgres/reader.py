@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 
 import psycopg
@@ -10,7 +10,7 @@ import psycopg
 from affidavit.api.observation import MAX_COVERAGE, Coverage, CoverageState, WorkState
 from affidavit.api.times import parse_duration
 from affidavit.contract.reading import Item, Reading, ReadRequest
-from affidavit.drivers.postgres import catalog, directory, encoding, executions, group_roles, inventory, oddities
+from affidavit.drivers.postgres import catalog, directory, encoding, executions, facts, group_roles, inventory, oddities
 from affidavit.drivers.postgres.config import Config
 from affidavit.drivers.postgres.inventory import Inventory
 from affidavit.drivers.postgres.server import Reached, Server, cause
@@ -36,11 +36,14 @@ class _Overview:
     """Every database, and whether a glob may match it."""
     hidden: Callable[[str], bool]
     items: list[Item]
+    facts: list[Item]
+    database_facts: list[Item]
 
 
 @dataclass
 class _Database:
     items: list[Item]
+    facts: list[Item] = field(default_factory=list)
     replica: bool = False
     error: str | None = None
 
@@ -76,7 +79,23 @@ def read(request: ReadRequest) -> Reading:
     # A replica sees neither the primary's locks nor, for a while, its commits.
     replica = overview.reached.replica or any(database.replica for database in databases.values())
     work: dict[str, WorkState] = dict.fromkeys(overview.work, "Unknown") if replica else overview.work
-    return Reading(overview.reached.target, coverage, items, work, login=overview.reached.login)
+    found, covered = _facts(overview, databases)
+    reached = overview.reached
+    return Reading(reached.target, coverage, items, work, login=reached.login, facts=found, fact_coverage=covered)
+
+
+def _facts(overview: _Overview, databases: dict[str, _Database]) -> tuple[list[Item], list[Coverage]]:
+    """A database that was not read has no coverage, so nothing in it is taken not to exist."""
+    found, coverage = overview.facts, _coverage(facts.OF_SERVER, {}, "Complete")
+    of_databases = {fact.key: fact for fact in overview.database_facts}
+    for name in sorted(name for name, database in databases.items() if not database.error):
+        coverage += _coverage(facts.OF_DATABASE, {"database": name}, "Complete")
+        for fact in databases[name].facts:
+            if outside := of_databases.get(fact.key):
+                of_databases[fact.key] = Item(fact.key, None, {**outside.fields, **fact.fields})
+            else:
+                found.append(fact)
+    return [*found, *of_databases.values()], coverage
 
 
 def _left_out(config: Config, overview: _Overview, listed: list[str]) -> list[Coverage]:
@@ -115,7 +134,8 @@ def _overview(server: Server, database: str, config: Config, request: ReadReques
             raise Refused("the address leads to more than one server")
         hidden = cache(lambda role: role == reached.login or config.protects(role))
         names = catalog.role_names(connection)
-        items = [item for oid, item in directory.roles(connection, names).items() if not hidden(names[oid])]
+        roles = directory.roles(connection, names)
+        items = [item for oid, item in roles.items() if not hidden(names[oid])]
         items += [
             directory.membership_item(member, group, grantors, names)
             for (member, group), grantors in directory.memberships(connection, reached.version).items()
@@ -124,11 +144,14 @@ def _overview(server: Server, database: str, config: Config, request: ReadReques
             and not hidden(names[member])
             and not names[group].startswith(group_roles.PREFIX)
         ]
+        found = [Item(role.key, None, role.fields) for role in roles.values()]
+        found += facts.of_server(connection, reached.version, names, {item.key for item in items})
+        database_facts = facts.databases(connection, names)
         names_of = catalog.databases(connection)
         templates = catalog.databases(connection, "datistemplate")
         connection.execute("COMMIT")
     databases = {name: oid not in templates and name not in _PROVIDERS_DATABASES for oid, name in names_of.items()}
-    return _Overview(reached, work, databases, hidden, items)
+    return _Overview(reached, work, databases, hidden, items, found, database_facts)
 
 
 def _read_database(server: Server, overview: _Overview, name: str) -> _Database:
@@ -152,9 +175,11 @@ def _read_database(server: Server, overview: _Overview, name: str) -> _Database:
     except (psycopg.Error, Refused) as error:
         _last.pop(name, None)
         return _Database([], error=cause(error))
+    found = []
     for each in taken.objects.values():
-        items += each
-    return _Database(items, reached.replica)
+        items += each.items
+        found += [each.fact] if each.fact else []
+    return _Database(items, found, reached.replica)
 
 
 def _coverage(

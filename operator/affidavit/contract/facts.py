@@ -1,0 +1,63 @@
+"""What a source reports besides resources: which objects exist, who owns them, the system's version."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from affidavit.api.observation import Coverage, ObservedItem
+from affidavit.contract.coverage import Scopes
+from affidavit.contract.identity import Key, id_of, key_of, type_of
+from affidavit.contract.reading import Item
+
+Packed = dict[Key, str]
+"""Fields and gaps as JSON. Few are ever looked at, and as objects a table's columns take eight times the memory."""
+
+
+def pack(facts: Iterable[ObservedItem]) -> Packed:
+    return {
+        key_of(fact.type, fact.id): sys.intern(json.dumps([fact.fields, fact.gaps], separators=(",", ":")))
+        for fact in facts
+    }
+
+
+class Facts:
+    """The facts of one read. One that is not here is unknown, unless `lacks` says that it does not exist."""
+
+    def __init__(self, packed: Packed | None = None, coverage: Sequence[Coverage] = ()) -> None:
+        self.packed = packed or {}
+        self.coverage = coverage
+
+    def __bool__(self) -> bool:
+        return bool(self.packed or self.coverage)
+
+    def get(self, key: Key) -> Item | None:
+        text = self.packed.get(key)
+        return None if text is None else Item(key, None, *json.loads(text))
+
+    def lacks(self, key: Key) -> bool:
+        if key in self.packed:
+            return False
+        identity = id_of(key)
+        entry = self.covering(type_of(key), identity)
+        return entry is not None and entry.shows_absence(identity)
+
+    def covering(self, type_name: str, scope: Mapping[str, str]) -> Coverage | None:
+        return self._scopes.deciding(type_name, scope)
+
+    def keys_of(self, type_name: str) -> Sequence[Key]:
+        return self._by_type.get(type_name, ())
+
+    def of_type(self, type_name: str) -> Iterator[Item]:
+        return filter(None, map(self.get, self.keys_of(type_name)))
+
+    @cached_property
+    def _scopes(self) -> Scopes:
+        return Scopes(self.coverage)
+
+    @cached_property
+    def _by_type(self) -> dict[str, list[Key]]:
+        found: dict[str, list[Key]] = {}
+        for key in self.packed:
+            found.setdefault(type_of(key), []).append(key)
+        return found
