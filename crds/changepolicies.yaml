@@ -160,8 +160,12 @@ spec:
                   maxAge:
                     description: How long a read counts after it began.
                     maxLength: 48
-                    pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                      rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                    - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                      rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                     default: 5m
                 required:
                 - sources
@@ -226,8 +230,12 @@ spec:
                 x-kubernetes-list-type: atomic
               maxDuration:
                 maxLength: 48
-                pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                 type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                  rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                  rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                 description: Makes an expiry compulsory, and no further away than this.
               approval:
                 properties:
@@ -241,8 +249,12 @@ spec:
                   expiresAfter:
                     description: How long an approval counts after the decision.
                     maxLength: 48
-                    pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                      rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                    - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                      rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                     default: 24h
                   excludeRequester:
                     description: The requester's own approval does not count. A DesiredState without a requester cannot then
@@ -261,8 +273,12 @@ spec:
               pruneAfter:
                 description: How long a resource must stay unexpected before it is pruned.
                 maxLength: 48
-                pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                 type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                  rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                  rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                 default: 5m
               suspend:
                 description: Starts nothing under this policy. Terms still end.
@@ -310,7 +326,7 @@ spec:
                       description: When the status last changed.
                       format: date-time
                       maxLength: 40
-                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     observedGeneration:
                       type: integer

@@ -117,8 +117,12 @@ spec:
                       maxAge:
                         description: How long a read counts after it began.
                         maxLength: 48
-                        pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                         type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                          rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                        - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                          rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                     required:
                     - sources
                     type: object
@@ -134,8 +138,12 @@ spec:
                       expiresAfter:
                         description: How long an approval counts after the decision.
                         maxLength: 48
-                        pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                         type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                          rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                        - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                          rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                       excludeRequester:
                         description: The requester's own approval does not count. A DesiredState without a requester cannot
                           then be approved.
@@ -233,13 +241,21 @@ spec:
                   timeout:
                     description: How long a runner may run.
                     maxLength: 48
-                    pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                      rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                    - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                      rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                   startTimeout:
                     description: How long its pod may take to start.
                     maxLength: 48
-                    pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                      rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                    - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                      rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                   serviceAccountName:
                     maxLength: 253
                     minLength: 1
@@ -414,13 +430,17 @@ spec:
                     expiresAt:
                       format: date-time
                       maxLength: 40
-                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                       description: When the change is undone.
                     duration:
                       maxLength: 48
-                      pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                        rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                      - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                        rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                       description: How long after the start it is undone. With expiresAt, the earlier wins.
                     undo:
                       properties:
@@ -501,7 +521,7 @@ spec:
                       description: When its read began.
                       format: date-time
                       maxLength: 40
-                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     login:
                       maxLength: 1024
@@ -573,7 +593,7 @@ spec:
                       description: When the status last changed.
                       format: date-time
                       maxLength: 40
-                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     observedGeneration:
                       type: integer
@@ -658,7 +678,7 @@ spec:
               approvedAt:
                 format: date-time
                 maxLength: 40
-                pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
                 description: When it was first seen to have its authority.
               execution:
@@ -667,7 +687,7 @@ spec:
                     description: When the Proposal was committed. Its terms begin then.
                     format: date-time
                     maxLength: 40
-                    pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   pod:
                     maxLength: 253
@@ -690,7 +710,7 @@ spec:
                   runnerEndedAt:
                     format: date-time
                     maxLength: 40
-                    pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                     description: When the runner was known to have ended.
                   exitCode:
@@ -735,7 +755,7 @@ spec:
               endedAt:
                 format: date-time
                 maxLength: 40
-                pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
                 description: When it reached its last phase.
             type: object

@@ -5,13 +5,24 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from affidavit.api.base import Json, Model, Object, Ref, Status
-from affidavit.api.scalars import Duration, ForEach, Id, Label, Name, Time, Word
+from affidavit.api.scalars import Duration, ForEach, GivenTime, Id, Label, Name, Time, Word
 from affidavit.api.schema import IMMUTABLE, READY_COLUMNS, SET, SYSTEM_COLUMN, Column, condition_column, must_hold, rule
+from affidavit.api.times import CALENDAR_PATTERN
 
 MAX_RESOURCES = 20_000
 MAX_ENTRIES = 5_000
+ENDLESS = "[3-9][0-9]{6}[.0-9]*h"
+"""Finds a `duration` that can only be a slip of the keyboard."""
+IS_ENDLESS = "is too long: it is over 300 years"
 
 Justification = Annotated[str, Field(max_length=4096)]
+
+# What is no time at all is told by the field's own rule. CEL has no timestamp for the end of 9999 west of Greenwich.
+_IN_ORDER = (
+    "!has(self.notBefore) || !has(self.expiresAt) || self.expiresAt.startsWith('9999-12-31') || "
+    f"!self.notBefore.matches('{CALENDAR_PATTERN}') || !self.expiresAt.matches('{CALENDAR_PATTERN}') || "
+    "timestamp(self.notBefore) < timestamp(self.expiresAt)"
+)
 
 
 class Entry(Model):
@@ -29,7 +40,7 @@ class Entry(Model):
     """Whether the resource should exist."""
     depends_on: Annotated[list[Word], Field(max_length=64), SET] = []
     """The names of entries that are created and updated before this one, and removed after it."""
-    expires_at: Time | None = None
+    expires_at: GivenTime | None = None
     """When this entry ends, if that is before the DesiredState does."""
     justification: Justification | None = None
     """Why this entry is wanted. Approvers see it beside the DesiredState's own."""
@@ -38,20 +49,18 @@ class Entry(Model):
 class DesiredSpec(Model):
     model_config = must_hold(
         rule("!(has(self.expiresAt) && has(self.duration))", "give expiresAt or duration, not both"),
-        rule("!has(self.duration) || duration(self.duration) > duration('0s')", "duration must be above zero"),
-        rule(
-            "!has(self.notBefore) || !has(self.expiresAt) || self.notBefore < self.expiresAt",
-            "notBefore must be before expiresAt",
-        ),
+        rule("!has(self.duration) || !self.duration.matches('^(0[.0]*[a-z]+)+$')", "duration must be above zero"),
+        rule(f"!has(self.duration) || !self.duration.matches('{ENDLESS}')", f"duration {IS_ENDLESS}"),
+        rule(_IN_ORDER, "notBefore must be before expiresAt"),
     )
 
     system_ref: Annotated[Ref, IMMUTABLE]
     """The ExternalSystem."""
     justification: Justification | None = None
     """Why this is wanted. Approvers and auditors see it."""
-    not_before: Time | None = None
+    not_before: GivenTime | None = None
     """Nothing is claimed before this time."""
-    expires_at: Time | None = None
+    expires_at: GivenTime | None = None
     """When what was granted is taken back."""
     duration: Duration | None = None
     """How long it is granted for, from the start of the execution that grants it. It is granted once."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -12,7 +11,7 @@ from pydantic import ValidationError
 from affidavit.api.base import Json, Object
 from affidavit.api.crds import object_schema
 from affidavit.api.scalars import LABEL_PATTERN
-from affidavit.api.times import DURATION_PATTERN, TIME_PATTERN, parse_time
+from affidavit.api.times import A_DURATION, A_TIME, TIME_PATTERN
 from affidavit.contract.types import Invalid, Path
 from affidavit.contract.values import brief, stored
 from affidavit.manifests.files import suggestion
@@ -22,6 +21,7 @@ MAX_OBJECT = 1536 * 1024
 MAX_ANNOTATIONS = 256 * 1024
 """Client-side `kubectl apply` keeps a copy of the whole object in an annotation, so this bounds it too."""
 
+_RULES = "x-kubernetes-validations"
 _METADATA = (
     *("name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences", "uid"),
     *("resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
@@ -34,8 +34,7 @@ _QUALIFIED = re.compile(rf"({_SUBDOMAIN.pattern}/)?{_TOKEN.pattern}")
 _TOKEN_RULE = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 _PATTERNS = {
     LABEL_PATTERN: "a DNS label: lower-case letters, digits and '-', with a letter or digit at each end",
-    DURATION_PATTERN: "a duration such as 90s, 15m or 1h30m (the largest unit is h)",
-    TIME_PATTERN: "an RFC 3339 time such as 2027-01-15T17:00:00Z",
+    TIME_PATTERN: A_TIME,
 }
 _TYPES = {
     "int_type": "a whole number",
@@ -64,7 +63,7 @@ def admit(kind: type[Object], body: Json) -> tuple[Object | None, list[Invalid]]
         model = kind.model_validate(known, strict=True, by_name=False)
     except ValidationError as error:
         return None, problems + complaints(error)
-    return model, problems + list(_broken_rules(schema, known, ()))
+    return model, problems + list(_broken_rules(_ruled(kind), known, ()))
 
 
 def size_of(value: Any) -> int:
@@ -123,6 +122,9 @@ def _pruned(schema: Json, value: Any, path: Path, problems: list[Invalid]) -> An
     if isinstance(value, float) and schema.get("type") == "integer" and value.is_integer():
         problems.append(Invalid(path, "does not fit in 64 bits"))
         return 0
+    if isinstance(value, int | float) and A_DURATION in repr(schema.get(_RULES)):
+        problems.append(Invalid(path, f"{brief(value)} is not {A_DURATION}"))  # quotes would not mend it
+        return "1s"
     return value
 
 
@@ -157,36 +159,39 @@ def _metadata_problems(metadata: Json, kind: type[Object]) -> Iterator[Invalid]:
             yield Invalid(("metadata", part), f"may be at most {MAX_ANNOTATIONS:,} bytes in all")
 
 
+@cache
+def _ruled(kind: type[Object]) -> Json:
+    return _with_rules(_schema(kind))
+
+
+def _with_rules(schema: Json) -> Json:
+    """The parts of a schema that lead to an object with rules. Those on a scalar are the model's own checks."""
+    # A rule on oldSelf judges an update, and only the cluster has the old object.
+    rules = [each for each in schema.get(_RULES, ()) if "oldSelf" not in each["rule"] and "properties" in schema]
+    members = {name: found for name, child in schema.get("properties", {}).items() if (found := _with_rules(child))}
+    parts = {_RULES: rules, "properties": members, "items": "items" in schema and _with_rules(schema["items"])}
+    return {name: part for name, part in parts.items() if part}
+
+
 def _broken_rules(schema: Json, value: Any, path: Path) -> Iterator[Invalid]:
-    for rule in schema.get("x-kubernetes-validations", ()):
-        # A rule on oldSelf judges an update, and only the cluster has the old object.
-        if "oldSelf" not in rule["rule"] and not _holds(rule["rule"], _comparable(schema, value)):
+    for rule in schema.get(_RULES, ()):
+        if not _holds(rule["rule"], value):
             named = re.search(r"self((?:\.\w+)+)(?![\w(])", rule["rule"])
             field = named[1][1:] if named else ""
             yield Invalid((*path, *filter(None, field.split("."))), rule["message"].removeprefix(f"{field} "))
-    if isinstance(value, dict):
-        for name, child in schema.get("properties", {}).items():
-            if name in value:
-                yield from _broken_rules(child, value[name], (*path, name))
-    elif isinstance(value, list) and "x-kubernetes-validations" in repr(schema.get("items")):
-        for index, member in enumerate(value):
-            yield from _broken_rules(schema["items"], member, (*path, index))
-
-
-def _comparable(schema: Json, value: Any) -> Any:
-    """The API server compares times as times. The library takes none in a map, so they become text that sorts alike."""
-    if not isinstance(value, dict):
-        return value
-    times = {name for name, child in schema.get("properties", {}).items() if child.get("format") == "date-time"}
-    moments = {name: datetime.fromtimestamp(parse_time(value[name]), UTC) for name in times & value.keys()}
-    return value | {name: each.isoformat(timespec="microseconds") for name, each in moments.items()}
+    for name, child in schema.get("properties", {}).items():
+        if name in value:
+            yield from _broken_rules(child, value[name], (*path, name))
+    for index, member in enumerate(value if "items" in schema else ()):
+        yield from _broken_rules(schema["items"], member, (*path, index))
 
 
 @cache
 def _compiled(expression: str) -> Any:
     from cel_expr_python import cel
+    from cel_expr_python.ext import ext_strings
 
-    return cel.NewEnv(variables={"self": cel.Type.DYN}).compile(expression)
+    return cel.NewEnv(variables={"self": cel.Type.DYN}, extensions=[ext_strings.ExtStrings()]).compile(expression)
 
 
 def _holds(expression: str, value: Any) -> bool:

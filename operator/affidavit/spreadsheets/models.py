@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from affidavit.api.base import Json
+from affidavit.api.desired import ENDLESS, IS_ENDLESS
 from affidavit.api.times import format_duration, parse_duration
 from affidavit.contract.types import Path as Place
 from affidavit.contract.values import brief
@@ -224,4 +225,7 @@ def _ensure(text: str) -> str | None:
 
 
 def _duration(text: str) -> str:
-    return format_duration(parse_duration("".join(text[:100].lower().split())))
+    written = format_duration(parse_duration("".join(text[:100].lower().split())))
+    if re.search(ENDLESS, written):
+        raise ValueError(f"{brief(text)} {IS_ENDLESS}")
+    return written

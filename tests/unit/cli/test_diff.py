@@ -132,7 +132,7 @@ def test_a_preview_shows_all_that_the_manifests_would_change_and_no_older_troubl
 def test_a_preview_refuses_what_could_not_be_applied(sim, affidavit):
     sim.apply(system(), policy())
     sim.settle()
-    assert "<stdin>:1: spec.duration" in affidavit("diff", files=[desired("a", "x", duration="2d")], exits=2)
+    assert "<stdin>:1: spec.duration" in affidavit("diff", files=[desired("a", "x", duration="2 days")], exits=2)
     assert "no ExternalSystem nope" in affidavit("diff", files=[desired("a", systemRef={"name": "nope"})], exits=2)
     elsewhere = desired("a", "x") | {"metadata": {"name": "a", "namespace": "there"}}
     assert "-n says here" in affidavit("diff", "-n", "here", files=[elsewhere], exits=2)

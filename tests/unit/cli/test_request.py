@@ -84,7 +84,7 @@ def test_a_bad_request_stores_nothing_and_takes_nobody_elses(sim, ask, affidavit
     assert "must end" in ask(exits=4)["message"]
     assert "spec.resorces" in ask("--for", "1h", state=desired("task", resorces=[]), exits=4)["message"]
     assert "nothing else" in affidavit("request", "--for", "1h", files=[ASK, policy("lax")], exits=4)
-    assert "not a duration" in affidavit("request", "--for", "1d", files=[ASK], exits=2)
+    assert "not a duration" in affidavit("request", "--for", "1y", files=[ASK], exits=2)
     assert not sim.all("DesiredState") and len(sim.all("ChangePolicy")) == 1
 
     ask("--for", "1h", user="rita")

@@ -64,7 +64,7 @@ def test_durations(text, length):
     assert parse_duration(text) == length
 
 
-@pytest.mark.parametrize("text", ["", "1d", "-1s", "1 h", "PT1H", "1h\n"])
+@pytest.mark.parametrize("text", ["", "1y", "-1s", "1 h", "PT1H", "1h\n"])
 def test_what_is_no_duration(text):
     with pytest.raises(ValueError, match="not a duration"):
         parse_duration(text)

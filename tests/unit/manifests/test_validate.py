@@ -47,7 +47,8 @@ def test_every_example_is_valid(affidavit):
     ("old", "new", "at", "expected"),
     [
         ("maxAge: 5m", "max_age: 5m", "max_age", "spec.evidence.max_age: unknown field; did you mean maxAge?"),
-        ("maxAge: 5m", "maxAge: 2d", "2d", '"2d" is not a duration'),
+        ("maxAge: 5m", "maxAge: 2y", "2y", "'2y' is not a duration"),
+        ("maxAge: 5m", "maxAge: 300", "300", "300 is not a duration such as"),
         ("  modes:", '  priority: "3"\n  modes:', "priority", 'must be a whole number, not "3"'),
         ("  modes:", "  priority: 1e30\n  modes:", "priority", "does not fit in 64 bits"),
         ("{update: Approve}", "{update: approve}", "{update", "must be 'Report', 'Approve' or 'Auto'"),

@@ -83,21 +83,27 @@ spec:
                 type: string
                 description: Why this is wanted. Approvers and auditors see it.
               notBefore:
-                format: date-time
                 maxLength: 40
-                pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
+                x-kubernetes-validations:
+                - message: must be an RFC 3339 time such as 2027-01-15T17:00:00Z
+                  rule: self.matches('^([1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([1-9][0-9](0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29)T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$')
                 description: Nothing is claimed before this time.
               expiresAt:
-                format: date-time
                 maxLength: 40
-                pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
+                x-kubernetes-validations:
+                - message: must be an RFC 3339 time such as 2027-01-15T17:00:00Z
+                  rule: self.matches('^([1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([1-9][0-9](0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29)T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$')
                 description: When what was granted is taken back.
               duration:
                 maxLength: 48
-                pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                 type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                  rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                  rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                 description: How long it is granted for, from the start of the execution that grants it. It is granted once.
               resources:
                 description: 'What should or should not exist: at most 20,000 resources, counting every combination of `forEach`.'
@@ -154,10 +160,11 @@ spec:
                       type: array
                       x-kubernetes-list-type: set
                     expiresAt:
-                      format: date-time
                       maxLength: 40
-                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be an RFC 3339 time such as 2027-01-15T17:00:00Z
+                        rule: self.matches('^([1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([1-9][0-9](0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29)T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$')
                       description: When this entry ends, if that is before the DesiredState does.
                     justification:
                       maxLength: 4096
@@ -177,9 +184,13 @@ spec:
             - message: give expiresAt or duration, not both
               rule: '!(has(self.expiresAt) && has(self.duration))'
             - message: duration must be above zero
-              rule: '!has(self.duration) || duration(self.duration) > duration(''0s'')'
+              rule: '!has(self.duration) || !self.duration.matches(''^(0[.0]*[a-z]+)+$'')'
+            - message: 'duration is too long: it is over 300 years'
+              rule: '!has(self.duration) || !self.duration.matches(''[3-9][0-9]{6}[.0-9]*h'')'
             - message: notBefore must be before expiresAt
-              rule: '!has(self.notBefore) || !has(self.expiresAt) || self.notBefore < self.expiresAt'
+              rule: '!has(self.notBefore) || !has(self.expiresAt) || self.expiresAt.startsWith(''9999-12-31'') || !self.notBefore.matches(''^([1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([1-9][0-9](0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29)T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$'')
+                || !self.expiresAt.matches(''^([1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([1-9][0-9](0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29)T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$'')
+                || timestamp(self.notBefore) < timestamp(self.expiresAt)'
             description: The intent. The operator never writes it.
           status:
             properties:
@@ -217,7 +228,7 @@ spec:
                       description: When the status last changed.
                       format: date-time
                       maxLength: 40
-                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     observedGeneration:
                       type: integer
@@ -292,14 +303,14 @@ spec:
               grantedAt:
                 format: date-time
                 maxLength: 40
-                pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
                 description: When its first term began. A `duration` that has run out stays so, even if the Proposals are
                   deleted.
               expiresAt:
                 format: date-time
                 maxLength: 40
-                pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
                 description: When the last of its open terms ends.
               proposals:

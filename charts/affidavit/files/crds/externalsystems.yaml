@@ -211,25 +211,41 @@ spec:
                     interval:
                       description: The time between reads.
                       maxLength: 48
-                      pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                        rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                      - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                        rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                       default: 1m
                     timeout:
                       description: How long one read may take.
                       maxLength: 48
-                      pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                        rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                      - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                        rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                       default: 1m
                     lag:
                       description: How long the system may go on showing old values after a change.
                       maxLength: 48
-                      pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                        rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                      - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                        rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                       default: 0s
                     settleAfter:
                       maxLength: 48
-                      pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                        rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                      - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                        rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                       description: 'For a system that cannot say whether work remains: the time within which it finishes any
                         request.'
                     config:
@@ -292,14 +308,22 @@ spec:
                   timeout:
                     description: How long a runner may run.
                     maxLength: 48
-                    pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                      rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                    - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                      rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                     default: 5m
                   startTimeout:
                     description: How long its pod may take to start.
                     maxLength: 48
-                    pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                      rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                    - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                      rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                     default: 2m
                   serviceAccountName:
                     maxLength: 253
@@ -342,8 +366,12 @@ spec:
                   checkInterval:
                     description: The longest time between two checks of the writer while terms are open. 0s turns them off.
                     maxLength: 48
-                    pattern: ^(([0-9]{1,7}(\.[0-9]{1,3})?)(ms|s|m|h)){1,4}$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                      rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                    - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                      rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                     default: 5m
                 type: object
                 description: Who changes the system. Without a runner, differences are only reported.
@@ -391,7 +419,7 @@ spec:
                       description: When the status last changed.
                       format: date-time
                       maxLength: 40
-                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     observedGeneration:
                       type: integer
@@ -485,7 +513,7 @@ spec:
                     runnerEndedAt:
                       format: date-time
                       maxLength: 40
-                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                       description: When the runner was known to have ended.
                     readRequest:
@@ -545,7 +573,7 @@ spec:
                     notBefore:
                       format: date-time
                       maxLength: 40
-                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                       description: Reads that began earlier do not count, because a later one was already relied on.
                   required:
@@ -563,7 +591,7 @@ spec:
                     description: When it ended.
                     format: date-time
                     maxLength: 40
-                    pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   runnerDigest:
                     description: A hash of the runner and the driver settings that it tried.
@@ -577,13 +605,13 @@ spec:
                   failingSince:
                     format: date-time
                     maxLength: 40
-                    pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                     description: When the checks began to fail.
                   mendedAt:
                     format: date-time
                     maxLength: 40
-                    pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                     description: When a check last passed after one that had failed.
                 required:
