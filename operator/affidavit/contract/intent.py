@@ -77,8 +77,9 @@ def disagreement(kind: ResourceType, one: Claim, other: Claim) -> str | None:
     """What two claims on one resource differ in. They agree if some state satisfies both."""
     if one.present != other.present:
         return "ensure"
-    for name in sorted(one.fields.keys() & other.fields.keys()):
-        mine, theirs = one.fields[name], other.fields[name]
+    wanted, also_wanted = kind.completed(one.fields, other.fields), kind.completed(other.fields, one.fields)
+    for name in sorted(wanted.keys() & also_wanted.keys()):
+        mine, theirs = wanted[name], also_wanted[name]
         if not kind.same(name, values.overlay(mine, theirs), values.overlay(theirs, mine)):
             return name
     return None

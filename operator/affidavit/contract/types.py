@@ -88,6 +88,10 @@ class ResourceType:
     def check_claim(self, identity: Mapping[str, str], fields: Json) -> None:
         """Raises Invalid unless these fields may be wanted of this very resource."""
 
+    def completed(self, fields: Json, observed: Json) -> Json:
+        """What a claim with these fields wants of a resource that stands so: more, if it would still give nothing."""
+        return fields
+
     def requires(self, identity: Mapping[str, str], fields: Json) -> Iterable[Key]:
         """The resources that must exist before this one can, and that can go only after it."""
         return ()

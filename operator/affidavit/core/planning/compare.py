@@ -1,7 +1,9 @@
 """Compares a DesiredState's claims with the evidence."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from affidavit.api.base import Json
 from affidavit.api.proposal import Operation, Undo
@@ -82,10 +84,19 @@ class _Comparer:
             planned = self._plan(key, policy, "delete", self._change("Delete", claim, uid=self._uid(seen)), seen)
             self.result.differences.append(Difference(key, "Unwanted", None, ABSENT, PRESENT, seen.read, None, planned))
         else:
+            claim = self._completed(key, claim, seen.item.fields, running)
             if claim.fields:
                 self._fields(key, claim, owners, seen, running)
             if running or policy.needs_terms:
                 self._extend(key, claim, owners, seen, running)
+
+    def _completed(self, key: Key, claim: Claim, observed: Mapping[str, Any], running: Granting) -> Claim:
+        """What only a term keeps in place is still wanted, or it would not be extended with the claim."""
+        kind, now = self.state.types[type_of(key)], dict(observed)
+        fields = kind.completed(claim.fields, now)
+        if running:
+            fields = kind.completed(fields, _restored(key, running, set(now), now))
+        return claim if fields is claim.fields else replace(claim, fields=fields)
 
     def _running_terms(self, key: Key) -> Granting:
         """Also notes whether the resource is being changed, or is about to be taken back."""
