@@ -5,7 +5,7 @@ from importlib import import_module
 import click
 
 _EVERYDAY = "diff", "explain", "request", "approve", "deny", "release", "refresh", "scan", "validate", "build"
-COMMANDS = (*_EVERYDAY, "report", "simulate", "uninstall-check", "operator", "collect", "run")
+COMMANDS = (*_EVERYDAY, "who-can", "what-can", "report", "simulate", "uninstall-check", "operator", "collect", "run")
 
 _KUBECTL_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig", "--as", "--as-group", "-o", "--output")
 

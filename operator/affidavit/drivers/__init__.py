@@ -5,12 +5,16 @@ Each is a package of three modules, imported apart so that a program loads only 
 - `types.types(spec)` checks an ExternalSystem's spec and returns its types, with no I/O. It raises Invalid.
 - `reader.read` is a Reader.
 - `applier.apply` is an Applier, and `applier.check` a Checker. `exec` has neither: the runner starts its command.
+
+A driver that can say who can do what also has `access`, an Analyst.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import cast
 
 from affidavit.api.system import DriverName, SystemSpec
+from affidavit.contract.access import Analyst
 from affidavit.contract.reading import Reader
 from affidavit.contract.running import Applier, Checker
 from affidavit.contract.types import Types
@@ -31,3 +35,8 @@ def applier(driver: DriverName) -> Applier:
 
 def checker(driver: DriverName) -> Checker:
     return cast(Checker, import_module(f"{__name__}.{driver}.applier").check)
+
+
+def analyst(driver: DriverName) -> Analyst | None:
+    name = f"{__name__}.{driver}.access"
+    return cast(Analyst, import_module(name)) if find_spec(name) else None

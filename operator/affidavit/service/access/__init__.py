@@ -1,0 +1,1 @@
+"""Effective access: who can do what, by which path, and on whose word."""

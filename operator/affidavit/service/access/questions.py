@@ -1,0 +1,117 @@
+"""who-can, what-can, and what a change opens. They only read."""
+
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from affidavit import drivers
+from affidavit.api.base import Json
+from affidavit.api.system import DriverName
+from affidavit.contract.access import Analyst, Gap, Opening, Reach
+from affidavit.contract.changes import Change
+from affidavit.contract.identity import Key
+from affidavit.contract.suggesting import suggestion
+from affidavit.contract.types import Invalid
+from affidavit.kube.errors import ApiError
+from affidavit.service.access.evidence import SourceRead, gather, without_content
+from affidavit.service.access.standing import Standings
+from affidavit.service.cluster import Cluster, store_of
+from affidavit.service.errors import ServiceError, explained
+
+_INTENT = ("Proposal", "DesiredState", "ChangePolicy")
+
+
+@dataclass(frozen=True)
+class Answer:
+    system: str
+    now: float
+    reach: Reach
+    reads: Sequence[SourceRead]
+    standings: Standings
+
+    @property
+    def complete(self) -> bool:
+        """Whether the evidence rules out anyone, or anything, that is not listed."""
+        return not self.reach.gaps
+
+
+class Snapshot:
+    """One system's objects at one moment, wherever they came from."""
+
+    def __init__(
+        self, namespace: str, system: str, objects: Sequence[Json], now: float, unlisted: Collection[str] = ()
+    ) -> None:
+        """`unlisted` has the kinds that are missing from `objects`."""
+        self._state = store_of(namespace, map(without_content, objects), now).system(system)
+        if self._state.system is None or self._state.problem:
+            cause = self._state.unreadable.get(("ExternalSystem", system)) or self._state.problem or "it is not there"
+            raise ServiceError(f"ExternalSystem {system} cannot be used: {cause}")
+        self.evidence, self._reads = gather(self._state, objects, now)
+        self._unlisted = unlisted
+
+    @property
+    def outdated(self) -> bool:
+        """Between two of the lists, the operator came to rely on a later read than the one fetched."""
+        return any(each.went_back for each in self._state.evidence.inventories.values())
+
+    def who_can(self, privilege: str, table: str) -> Answer:
+        return self._ask(lambda analyst: analyst.who_can(self.evidence, privilege, table))
+
+    def what_can(self, role: str) -> Answer:
+        return self._ask(lambda analyst: analyst.what_can(self.evidence, role))
+
+    def _ask(self, question: Callable[[Analyst], Reach]) -> Answer:
+        name, now = self._state.name, self.evidence.now
+        try:
+            reach = question(_analyst(name, self.evidence.system.driver))
+        except Invalid as error:
+            raise ServiceError(str(error)) from None
+        return Answer(name, now, reach, self._reads, Standings(self._state, now, self._unlisted))
+
+
+def fetch(cluster: Cluster, system: str, kinds: Sequence[str] = _INTENT) -> Snapshot:
+    """With the caller's rights. Of `kinds`, it does without those that the caller may not list."""
+    _analyst(system, _driver(cluster, system))
+    for _ in range(2):
+        objects, unlisted = cluster.objects("Observation", system), []
+        for kind in kinds:
+            try:
+                objects += cluster.objects(kind, system)
+            except ApiError as error:
+                if error.status != 403:
+                    raise
+                unlisted.append(kind)
+        objects.append(cluster.get("ExternalSystem", system))
+        if not (snapshot := Snapshot(cluster.namespace, system, objects, time.time(), unlisted)).outdated:
+            break
+    return snapshot
+
+
+def opened_by(cluster: Cluster, system: str, changes: Mapping[Key, Change]) -> Sequence[Opening]:
+    """Empty if the driver cannot say. Evidence that cannot be had is a gap, and never keeps anyone from deciding."""
+    wanted = {key: each.after for key, each in changes.items() if each.operation != "Delete"}
+    raw = cluster.client.find(cluster.path("ExternalSystem", system)) if wanted else None
+    if raw is None or (analyst := drivers.analyst(raw["spec"]["driver"])) is None:
+        return []
+    if not any(analyst.may_open(key, fields) for key, fields in wanted.items()):
+        return []
+    try:
+        return analyst.opens(fetch(cluster, system, ["ChangePolicy"]).evidence, wanted)
+    except (ApiError, ServiceError) as error:
+        cause = explained(error) if isinstance(error, ApiError) else str(error)
+        return [Opening(next(iter(wanted)), "these changes", gaps=[Gap("NoEvidence", cause)])]
+
+
+def _driver(cluster: Cluster, system: str) -> DriverName:
+    try:
+        driver: DriverName = cluster.get("ExternalSystem", system)["spec"]["driver"]
+    except ServiceError as error:
+        known = (each["metadata"]["name"] for each in cluster.objects("ExternalSystem"))
+        raise ServiceError(f"{error}{suggestion(system, known)}") from None
+    return driver
+
+
+def _analyst(system: str, driver: DriverName) -> Analyst:
+    if (found := drivers.analyst(driver)) is None:
+        raise ServiceError(f"ExternalSystem {system} has the {driver} driver, which cannot answer who can do what")
+    return found
