@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from affidavit.api.record import EarlyReason
 from affidavit.api.times import parse_time
-from affidavit.contract.identity import Key
+from affidavit.contract.identity import Key, type_of
 from affidavit.contract.intent import Claim
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.desired_states import IndexedDesiredState
@@ -91,7 +91,7 @@ def term_end(state: SystemState, proposal: IndexedProposal, key: Key) -> float:
         if ref and ("DesiredState", ref.name) in state.unreadable:
             return approved
         return min(approved, restored_by(proposal)) if awaits_heir(state, proposal) else withdrawn
-    if claim := _still_claims(desired, proposal, key):
+    if claim := _still_claims(state, desired, proposal, key):
         return min(approved, claim_end(state, desired, key, claim))
     return approved if desired.intent.problems and key not in desired.intent.claims else withdrawn
 
@@ -101,13 +101,18 @@ def why_early(state: SystemState, proposal: IndexedProposal, key: Key) -> tuple[
     desired = owner(state, proposal)
     if desired is None:
         return "Deleted", None
-    return "Shortened" if _still_claims(desired, proposal, key) else "Dropped", desired.requester
+    return "Shortened" if _still_claims(state, desired, proposal, key) else "Dropped", desired.requester
 
 
-def _still_claims(desired: IndexedDesiredState, proposal: IndexedProposal, key: Key) -> Claim | None:
+def _still_claims(
+    state: SystemState, desired: IndexedDesiredState, proposal: IndexedProposal, key: Key
+) -> Claim | None:
     claim = desired.intent.claims.get(key)
-    claimed = (EXISTENCE, *claim.fields) if claim and claim.present else ()
-    return None if proposal.aspects(key).isdisjoint(claimed) else claim
+    if claim is None or not claim.present:
+        return None
+    kind, undo = state.types.get(type_of(key)), proposal.changes[key].undo
+    fields = kind.completed(claim.fields, undo.restore) if kind and undo else claim.fields
+    return None if proposal.aspects(key).isdisjoint((EXISTENCE, *fields)) else claim
 
 
 def has_ended(state: SystemState, proposal: IndexedProposal, key: Key, clock: Clock) -> bool:
