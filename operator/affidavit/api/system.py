@@ -5,8 +5,10 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from affidavit.api.base import Json, Model, Object, ObjectRef, Status
+from affidavit.api.policy import Mode
 from affidavit.api.scalars import Command, Duration, Label, Message, Name, Text, Time, Word
 from affidavit.api.schema import IMMUTABLE, READY_COLUMNS, SET, Column, keyed_by, must_hold, rule, schema
+from affidavit.api.times import DURATION_PATTERN
 
 DriverName = Literal["postgres", "kubernetes", "http", "exec"]
 ValueType = Literal["String", "Integer", "Boolean", "Quantity", "Set", "Object"]
@@ -16,6 +18,12 @@ MAX_HOLDS = 256
 _DECLARES_TYPES = rule(
     "!(self.driver in ['http', 'exec']) || (has(self.types) && size(self.types) > 0)",
     "the http and exec drivers need spec.types",
+)
+# CEL's duration() knows no days, and overflows. It is not needed for them: a thousandth of an hour is above a second.
+_AT_LEAST_A_SECOND = rule(
+    f"!self.interval.matches('{DURATION_PATTERN}') || self.interval.matches('[1-9][.0-9]*[hdw]|[0-9]{{8}}') || "
+    "duration(self.interval.replace('w', 's').replace('d', 's')) >= duration('1s')",
+    "interval must be at least 1s",
 )
 
 
@@ -57,7 +65,7 @@ class Workload(Model):
 
 
 class Source(Workload):
-    model_config = must_hold(rule("duration(self.interval) >= duration('1s')", "interval must be at least 1s"))
+    model_config = must_hold(_AT_LEAST_A_SECOND)
 
     name: Label
     """The name by which policies trust this source."""
@@ -173,6 +181,8 @@ class SystemStatus(Status):
     """The last check of the writer."""
     writer_failure: Message | None = None
     """Why terms cannot be ended now, from the last Expire or check. Ready may give another cause first."""
+    max_mode: Mode | None = None
+    """The deployment's ceiling on every policy's modes."""
 
 
 class ExternalSystem(Object):

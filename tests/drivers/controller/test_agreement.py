@@ -84,7 +84,7 @@ def verdicts(api):
 def test_both_accept_and_refuse_the_same(verdicts):
     chance = random.Random(13)
     corpus = [{place: each} for place in DURATIONS for each in durations(chance, 15)]
-    corpus += [{place: each} for place in DURATIONS[:1] for each in durations(chance, 120)]
+    corpus += [{place: each} for place in (DURATIONS[0], INTERVAL) for each in durations(chance, 120)]
     corpus += [{place: each} for place in TIMES for each in times(chance, 40)]
     corpus += [dict(zip(TIMES[:2], times(chance, 2), strict=True)) for _ in range(150)]
     corpus += [{place: each} for place in (*OTHERS, DURATIONS[0], INTERVAL, TIMES[0]) for each in ODD]
@@ -96,7 +96,7 @@ def test_both_accept_and_refuse_the_same(verdicts):
     assert [each for each in about_time if re.search(r"\[0-9\]|evaluating rule", each)] == []
 
 
-@pytest.mark.parametrize("place", DURATIONS)
+@pytest.mark.parametrize("place", [*DURATIONS, INTERVAL])
 def test_days_and_weeks_are_accepted(verdicts, place):
     assert {verdicts({place: each}) for each in ("2d", "1w", "1w2d3h", "0.5d", "1w2d3h4m5s6ms")} == {("", "")}
 

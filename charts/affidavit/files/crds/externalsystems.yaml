@@ -257,7 +257,8 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: interval must be at least 1s
-                    rule: duration(self.interval) >= duration('1s')
+                    rule: '!self.interval.matches(''^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$'') || self.interval.matches(''[1-9][.0-9]*[hdw]|[0-9]{8}'')
+                      || duration(self.interval.replace(''w'', ''s'').replace(''d'', ''s'')) >= duration(''1s'')'
                 maxItems: 16
                 minItems: 1
                 type: array
@@ -623,6 +624,13 @@ spec:
                 maxLength: 1024
                 type: string
                 description: Why terms cannot be ended now, from the last Expire or check. Ready may give another cause first.
+              maxMode:
+                enum:
+                - Report
+                - Approve
+                - Auto
+                type: string
+                description: The deployment's ceiling on every policy's modes.
             type: object
             description: What the operator knows of it.
             default:

@@ -7,7 +7,8 @@ from affidavit.api import names
 from affidavit.api.base import Json, UidRef, clip
 from affidavit.api.desired import MAX_RESOURCES
 from affidavit.api.proposal import EvidenceRef, FrozenRunner, ProposalSpec
-from affidavit.api.system import RunnerPod
+from affidavit.api.system import RunnerPod, SystemSpec
+from affidavit.api.times import in_hours
 from affidavit.contract import values
 from affidavit.contract.changes import Change, group, ordered, type_edges
 from affidavit.contract.identity import Key, type_of
@@ -48,9 +49,15 @@ def runner(state: SystemState) -> FrozenRunner | None:
         builtin_image=state.settings.images.image,
         script_digest=None if scripts is None else script_digest(scripts),
         driver=spec.driver,
-        config=spec.config,
+        config=_without_days(spec),
         types=spec.types,
     )
+
+
+def _without_days(spec: SystemSpec) -> Json:
+    """A runner's image may know no days. The models see to that for every duration but this one."""
+    timeout = spec.config.get("requestTimeout") if spec.driver in ("http", "kubernetes") else None
+    return spec.config | {"requestTimeout": in_hours(timeout)} if timeout else spec.config
 
 
 def unread_scripts(state: SystemState) -> str | None:
