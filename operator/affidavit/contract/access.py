@@ -115,8 +115,6 @@ class Reach:
 class Opening:
     """What some changes give, beyond what their ids say."""
 
-    key: Key
-    """The first of the changes."""
     about: str
     gives: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from affidavit import drivers
 from affidavit.api.base import Json
@@ -87,19 +88,25 @@ def fetch(cluster: Cluster, system: str, kinds: Sequence[str] = _INTENT) -> Snap
     return snapshot
 
 
-def opened_by(cluster: Cluster, system: str, changes: Mapping[Key, Change]) -> Sequence[Opening]:
-    """Empty if the driver cannot say. Evidence that cannot be had is a gap, and never keeps anyone from deciding."""
-    wanted = {key: each.after for key, each in changes.items() if each.operation != "Delete"}
-    raw = cluster.client.find(cluster.path("ExternalSystem", system)) if wanted else None
-    if raw is None or (analyst := drivers.analyst(raw["spec"]["driver"])) is None:
-        return []
-    if not any(analyst.may_open(key, fields) for key, fields in wanted.items()):
-        return []
-    try:
-        return analyst.opens(fetch(cluster, system, ["ChangePolicy"]).evidence, wanted)
-    except (ApiError, ServiceError) as error:
-        cause = explained(error) if isinstance(error, ApiError) else str(error)
-        return [Opening(next(iter(wanted)), "these changes", gaps=[Gap("NoEvidence", cause)])]
+class Opener:
+    """Says what changes open. It fetches a system's evidence once, and only if they may open anything."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._system = cache(lambda system: cluster.client.find(cluster.path("ExternalSystem", system)))
+        self._evidence = cache(lambda system: fetch(cluster, system, ["ChangePolicy"]).evidence)
+
+    def opened_by(self, system: str, changes: Mapping[Key, Change]) -> Sequence[Opening]:
+        """Empty if the driver cannot say. Evidence that cannot be had is a gap, and keeps nobody from deciding."""
+        wanted = {key: each.after for key, each in changes.items() if each.operation != "Delete"}
+        try:
+            raw = self._system(system) if wanted else None
+            analyst = drivers.analyst(raw["spec"]["driver"]) if raw else None
+            if analyst is None or not any(analyst.may_open(key, fields) for key, fields in wanted.items()):
+                return []
+            return analyst.opens(self._evidence(system), wanted)
+        except (ApiError, ServiceError) as error:
+            cause = explained(error) if isinstance(error, ApiError) else str(error)
+            return [Opening("the change", gaps=[Gap("NoEvidence", cause)])]
 
 
 def _driver(cluster: Cluster, system: str) -> DriverName:

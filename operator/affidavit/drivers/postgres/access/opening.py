@@ -88,12 +88,12 @@ def _assume(picture: Picture, wanted: Mapping[Key, Json]) -> dict[tuple[str, Lin
 def _of_role(key: Key, fields: Json) -> Opening:
     name = quoted(id_of(key)["role"])
     warnings = [f"{name} {effect}" for flag, effect in _ATTRIBUTES.items() if _is_set(fields, flag)]
-    return Opening(key, f"the role {name}", warnings=warnings)
+    return Opening(f"the role {name}", warnings=warnings)
 
 
 def _of_group(picture: Picture, members: Links, group: str, link: Link, keys: list[Key], detailed: bool) -> Opening:
     joiners = [id_of(key)["role"] for key in keys]
-    opening = Opening(keys[0], f"membership of {some(map(quoted, joiners))} in {quoted(group)}")
+    opening = Opening(f"membership of {some(map(quoted, joiners))} in {quoted(group)}")
     picture.assume_membership(_NEWCOMER, group, link)
     opening.warnings = list(_near_superuser(picture))
     if detailed:
@@ -163,27 +163,26 @@ def _members_of(members: Links, roles: Iterable[str]) -> list[str]:
 
 def _shared(members: Links, grants: Iterable[Key]) -> Iterator[Opening]:
     """A grant to a group is one to all its members."""
-    first = {id_of(key)["role"]: key for key in reversed(list(grants))}
-    for role, key in sorted(first.items()):
+    for role in sorted({id_of(key)["role"] for key in grants}):
         if role == PUBLIC:
-            yield Opening(key, "what PUBLIC is granted", warnings=["every role gets it, now and later"])
+            yield Opening("what PUBLIC is granted", warnings=["every role gets it, now and later"])
         elif onward := _members_of(members, [role]):
-            yield Opening(key, f"what {quoted(role)} is granted", [f"the same to its members: {some(onward)}"])
+            yield Opening(f"what {quoted(role)} is granted", [f"the same to its members: {some(onward)}"])
 
 
 def _woken(picture: Picture, grants: Iterable[Key]) -> Iterator[Opening]:
     """CONNECT and USAGE bring to life what a role holds already."""
-    gates: dict[str, list[tuple[Key, str, str]]] = {}
+    gates: dict[str, list[tuple[str, str]]] = {}
     for key in grants:
         identity = id_of(key)
         if (noun := _GATES.get((type_of(key), identity["privilege"]))) and picture.is_principal(identity["role"]):
             text = f"{identity['privilege']} on {noun} {quoted(identity[noun])}"
-            gates.setdefault(identity["role"], []).append((key, identity["database"], text))
+            gates.setdefault(identity["role"], []).append((identity["database"], text))
     for role, given in list(gates.items())[:MAX_DETAILED]:
-        opened = {(database, text) for _, database, text in given}
+        opened = set(given)
         blocked = reach_of(picture, role).blocked
         freed = [
             each._replace(lacks=()) for each in blocked if {(each.table[0], lack) for lack in each.lacks} <= opened
         ]
-        about = f"{some(dict.fromkeys(text for *_, text in given))} for {quoted(role)}"
-        yield Opening(given[0][0], about, _summary(freed, "the use of what it holds already: "))
+        about = f"{some(dict.fromkeys(text for _, text in given))} for {quoted(role)}"
+        yield Opening(about, _summary(freed, "the use of what it holds already: "))
