@@ -322,6 +322,36 @@ spec:
                 maxItems: 16
                 type: array
                 x-kubernetes-list-type: set
+              lastFailure:
+                properties:
+                  proposal:
+                    description: The Proposal.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  at:
+                    description: When its runner ended; for one that never ran, when it was tried.
+                    format: date-time
+                    maxLength: 40
+                    pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                  reason:
+                    description: RunnerFailed, NotStarted, or Unconverged if the runner told of no failure and a read lacks
+                      its changes.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  message:
+                    description: The error.
+                    maxLength: 1024
+                    type: string
+                required:
+                - proposal
+                - at
+                - reason
+                - message
+                type: object
+                description: Its last run that failed, for as long as a change that it did not make is still wanted.
             type: object
             description: How the evidence compares.
             default:

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from affidavit.api.base import Json, Model, Object, Ref, Status
-from affidavit.api.scalars import Duration, ForEach, GivenTime, Id, Label, Name, Time, Word
+from affidavit.api.scalars import Duration, ForEach, GivenTime, Id, Label, Message, Name, Time, Word
 from affidavit.api.schema import IMMUTABLE, READY_COLUMNS, SET, SYSTEM_COLUMN, Column, condition_column, must_hold, rule
 from affidavit.api.times import CALENDAR_PATTERN
 
@@ -68,6 +68,17 @@ class DesiredSpec(Model):
     """What should or should not exist: at most 20,000 resources, counting every combination of `forEach`."""
 
 
+class FailedRun(Model):
+    proposal: Name
+    """The Proposal."""
+    at: Time
+    """When its runner ended; for one that never ran, when it was tried."""
+    reason: Word
+    """RunnerFailed, NotStarted, or Unconverged if the runner told of no failure and a read lacks its changes."""
+    message: Message
+    """The error."""
+
+
 class DesiredStatus(Status):
     resources: int | None = None
     """How many resources it names."""
@@ -81,6 +92,8 @@ class DesiredStatus(Status):
     """When the last of its open terms ends."""
     proposals: Annotated[list[Name], Field(max_length=16), SET] = []
     """Its open Proposals, and any whose denial stands."""
+    last_failure: FailedRun | None = None
+    """Its last run that failed, for as long as a change that it did not make is still wanted."""
 
 
 class DesiredState(Object):

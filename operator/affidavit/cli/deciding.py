@@ -41,7 +41,8 @@ def show_and_ask(verdict: Verdict, cluster: Cluster, name: str, yes: bool, outpu
         earlier = decide(cluster, decision)
     if output:
         names_it = {"namespace": cluster.namespace, "proposal": decision.proposal, "digest": decision.digest}
-        print_data(names_it | {"decision": verdict, "by": earlier or shown.caller, "already": bool(earlier)}, output)
+        made = {"decision": verdict, "by": earlier or shown.caller, "already": bool(earlier)}
+        print_data(names_it | made | {"lastFailure": shown.last_failure and shown.last_failure.dump()}, output)
     else:
         done = f"was already {verdict} by {earlier}" if earlier else f"{verdict} by {shown.caller}"
         click.echo(safe(f"Proposal {decision.proposal} {done}"))

@@ -8,7 +8,7 @@ from affidavit.api.base import Json
 from affidavit.api.kinds import KINDS
 from affidavit.api.times import format_time
 from affidavit.cli.connection import cluster_options
-from affidavit.cli.proposals import labelled
+from affidavit.cli.proposals import failed, labelled, without
 from affidavit.cli.references import reference
 from affidavit.cli.terminal import output_option, print_data, safe
 from affidavit.contract.wording import moment
@@ -35,16 +35,15 @@ def command(cluster: Cluster, words: tuple[str, ...], output: str | None) -> Non
 
 
 def as_text(found: Explanation, now: float) -> str:
-    way = []
-    for depth, link in enumerate(found.links):
+    way, messages = [], [without(found.last_failure, link.message) for link in found.links]
+    for depth, (link, message) in enumerate(zip(found.links, messages, strict=True)):
         # An object's message often only quotes the next one's, and the last is printed below.
-        following = found.links[min(depth + 1, len(found.links) - 1)]
-        quoting = bool(found.cleared_by) and link.message.endswith(following.message)
+        quoting = bool(found.cleared_by) and message.endswith(messages[min(depth + 1, len(messages) - 1)])
         arrow = f"{'  ' * depth}-> " if depth else ""
-        way.append(safe(f"{arrow}{link.kind} {link.name}: {link.reason}" + ("" if quoting else f" ({link.message})")))
-    last = found.links[-1]
-    facts: list[tuple[str, object]] = [("In the way", last.message if found.cleared_by else "nothing")]
+        way.append(safe(f"{arrow}{link.kind} {link.name}: {link.reason}" + ("" if quoting else f" ({message})")))
+    facts: list[tuple[str, object]] = [("In the way", messages[-1] if found.cleared_by else "nothing")]
     facts.append(("Since", found.cleared_by and found.since and moment(found.since, now)))
+    facts.append(("Last attempt", found.last_failure and failed(found.last_failure, now)))
     for index, (who, commands) in enumerate(found.cleared_by):
         facts.append(("Or" if index else "Who can clear it", who))
         facts += [("" if at else "Run", each) for at, each in enumerate(commands)]
@@ -57,6 +56,7 @@ def as_data(found: Explanation) -> Json:
         "obstacle": trail[-1] | {"since": found.since and format_time(found.since)} if found.cleared_by else None,
         "clearedBy": [{"who": who, "commands": commands} for who, commands in found.cleared_by],
         "blockedBy": found.blocked_by and found.blocked_by.dump(),
+        "lastFailure": found.last_failure and found.last_failure.dump(),
         "trail": trail,
         "notes": found.notes,
     }

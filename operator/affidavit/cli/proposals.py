@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from affidavit.api.desired import FailedRun
 from affidavit.api.proposal import Proposal
 from affidavit.api.times import parse_time
 from affidavit.cli.terminal import safe, table
@@ -35,11 +36,21 @@ def labelled(facts: Iterable[tuple[str, object]]) -> str:
 
 
 def describe(shown: Review, now: float, everything: bool) -> str:
-    parts = _heading(shown.proposal, now), _changes(shown, now, everything), labelled(_consequences(shown))
+    parts = _heading(shown.proposal, now), _changes(shown, now, everything), labelled(_consequences(shown, now))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _consequences(shown: Review) -> Iterator[tuple[str, object]]:
+def failed(failure: FailedRun, now: float) -> str:
+    return f"Proposal {failure.proposal} FAILED at {moment(parse_time(failure.at), now)}: {failure.message}"
+
+
+def without(failure: FailedRun | None, message: str) -> str:
+    """A status message, less the failure that it ends with and that gets a line of its own."""
+    return message.partition(f"; Proposal {failure.proposal} failed: ")[0] if failure else message
+
+
+def _consequences(shown: Review, now: float) -> Iterator[tuple[str, object]]:
+    yield "Last attempt", shown.last_failure and failed(shown.last_failure, now)
     if shown.decision.verdict == "written off":
         yield "You accept", "that these terms close with NOTHING undone: what they granted stays in the system"
         yield "Not released", shown.busy and "its execution is not final, and keeps its hold"

@@ -14,7 +14,7 @@ from affidavit.service.errors import InvalidRequest
 from affidavit.service.request import request
 from affidavit.service.wait import Outcome, Progress
 
-_EXIT_STATUS: dict[Outcome, int] = {"Requested": 0, "Granted": 0, "Denied": 1, "TimedOut": 3, "Invalid": 4}
+_EXIT_STATUS: dict[Outcome, int] = {"Requested": 0, "Granted": 0, "Denied": 1, "TimedOut": 3, "Invalid": 4, "Failed": 5}
 
 
 @click.command("request")
@@ -27,8 +27,8 @@ _EXIT_STATUS: dict[Outcome, int] = {"Requested": 0, "Granted": 0, "Denied": 1, "
 def command(cluster: Cluster, path: str, term: str | None, wait: bool, timeout: str, output: str | None) -> None:
     """Apply a time-bound DesiredState in your own name.
 
-    Exits with 0 when granted (without --wait: when stored), 1 when denied, 2 on an error, 3 when timed out, and 4
-    when the request is invalid or no policy would grant it.
+    Exits with 0 when granted (without --wait: when stored), 1 when denied, 2 on an error, 3 when timed out, 4
+    when the request is invalid or no policy would grant it, and 5 when the run that was to grant it failed.
     """
     deadline, desired = waiting.deadline_after(timeout), None
     try:
@@ -48,7 +48,7 @@ def command(cluster: Cluster, path: str, term: str | None, wait: bool, timeout: 
         click.echo(_sentence(desired, state))
     else:
         raise Failure(f"{state.message}\nnothing was requested", _EXIT_STATUS[state.outcome])
-    if desired and state.outcome in ("TimedOut", "Invalid"):
+    if desired and state.outcome in ("TimedOut", "Invalid", "Failed"):
         withdraw = cluster.command("kubectl", "delete", "desiredstate", desired.metadata.name)
         note(f"The request stands, and may still be granted. To withdraw it: {withdraw}")
     raise SystemExit(_EXIT_STATUS[state.outcome])
@@ -82,12 +82,14 @@ def _sentence(desired: DesiredState, state: Progress) -> str:
         "Denied": f"is denied: {state.message}",
         "TimedOut": f"was not granted in time: {state.reason}: {state.message}",
         "Invalid": f"cannot be granted: {state.reason}: {state.message}",
+        "Failed": f"was not granted: {state.message}",
     }
     return safe(f"DesiredState {desired.metadata.name} {words[state.outcome]}")
 
 
 def _result(cluster: Cluster, desired: DesiredState | None, state: Progress) -> Json:
     blocked = desired.status.blocked_by if desired and state.outcome != "Requested" else None
+    failure = desired.status.last_failure if desired else None
     return state._asdict() | {
         "namespace": cluster.namespace,
         "name": desired and desired.metadata.name,
@@ -95,4 +97,5 @@ def _result(cluster: Cluster, desired: DesiredState | None, state: Progress) -> 
         "expiresAt": desired.status.expires_at if desired and state.outcome == "Granted" else None,
         "proposals": desired.status.proposals if desired else [],
         "blockedBy": blocked and blocked.dump(),
+        "lastFailure": failure and failure.dump(),
     }

@@ -1,12 +1,14 @@
 """Approving, denying, releasing and writing off. A decision lands only on the very Proposal that was shown."""
 
 import itertools
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from affidavit.api import names
 from affidavit.api.approval import Approval
 from affidavit.api.base import Json, Metadata
+from affidavit.api.desired import FailedRun
 from affidavit.api.proposal import Proposal
 from affidavit.api.scalars import MAX_MESSAGE
 from affidavit.api.times import format_time
@@ -18,6 +20,7 @@ from affidavit.core.execution import approvals
 from affidavit.core.model import votes
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.proposals import IndexedProposal
+from affidavit.core.state import failures
 from affidavit.kube.client import ApiError
 from affidavit.service.cluster import Cluster
 from affidavit.service.errors import Refused, ServiceError
@@ -52,6 +55,8 @@ class Review:
     made_by: str | None
     """Who has made this decision already, so that there is nothing to add."""
     decision: Decision
+    last_failure: FailedRun | None = None
+    """Its own run if that failed, or before its start the last one that failed to make any of these changes."""
 
 
 def review(cluster: Cluster, name: str, verdict: Verdict, comment: str | None = None) -> Review:
@@ -63,7 +68,23 @@ def review(cluster: Cluster, name: str, verdict: Verdict, comment: str | None = 
     changes = {key: found.changes[key] for key in found.open_terms()} if verdict == "written off" else found.changes
     decision = Decision(verdict, name, found.uid, found.spec.digest, _situation(found, verdict), comment)
     ends = {key: found.approved_end(key) for key in changes}
-    return Review(found.obj, changes, ends, found.busy, caller, made_by, decision)
+    return Review(found.obj, changes, ends, found.busy, caller, made_by, decision, _last_failure(cluster, found))
+
+
+def _last_failure(cluster: Cluster, proposal: IndexedProposal) -> FailedRun | None:
+    if proposal.attempted:
+        return failures.of(proposal)
+    others = []
+    try:
+        listed = cluster.objects("Proposal", proposal.spec.system_ref.name)
+    except ApiError as error:
+        if error.status != 403:  # deciding takes no right to list
+            raise
+        return None
+    for raw in (each for each in listed if each.get("status", {}).get("phase") not in (None, "Pending", "Superseded")):
+        with suppress(ValueError):
+            others.append(IndexedProposal(raw))
+    return failures.before(proposal, others)
 
 
 def decide(cluster: Cluster, decision: Decision, *, dry_run: bool = False) -> str | None:

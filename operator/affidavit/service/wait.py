@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from affidavit.api.base import Json
-from affidavit.api.desired import DesiredState
+from affidavit.api.desired import DesiredState, FailedRun
 from affidavit.api.times import parse_duration, parse_time
+from affidavit.core.state import failures
 from affidavit.kube.client import ApiError, Client
 from affidavit.service.cluster import Cluster
 from affidavit.service.errors import ServiceError
 
-Outcome = Literal["Requested", "Granted", "Denied", "TimedOut", "Invalid"]
+Outcome = Literal["Requested", "Granted", "Denied", "TimedOut", "Invalid", "Failed"]
 
 _LONGEST_WATCH = 30
 _PASSING = (0, 410, 429, 500, 502, 503, 504)
@@ -31,21 +32,24 @@ class Progress(NamedTuple):
 
 
 def wait(cluster: Cluster, asked: DesiredState, deadline: float) -> Iterator[tuple[DesiredState, Progress]]:
-    """The request after each change. The last has an outcome other than Requested."""
-    name, desired = asked.metadata.name, asked
+    """The request after each change. The last has an outcome other than Requested.
+
+    A run that had failed before it was asked for does not end the wait, or nobody could wait for the next attempt.
+    """
+    name, desired, earlier = asked.metadata.name, asked, asked.status.last_failure
     for found in follow(cluster.client, cluster.path("DesiredState"), f"metadata.name={name}", deadline):
         if not found or found[0]["metadata"]["uid"] != asked.metadata.uid:
             raise ServiceError(f"DesiredState {name} was deleted before it was granted")
         desired = DesiredState.model_validate(found[0])
         if desired.spec != asked.spec:
             raise ServiceError(f"DesiredState {name} was changed by someone else before it was granted")
-        yield desired, (state := progress(desired, time.time()))
+        yield desired, (state := progress(desired, time.time(), earlier))
         if state.outcome != "Requested":
             return
-    yield desired, progress(desired, time.time())._replace(outcome="TimedOut")
+    yield desired, progress(desired, time.time(), earlier)._replace(outcome="TimedOut")
 
 
-def progress(desired: DesiredState, now: float) -> Progress:
+def progress(desired: DesiredState, now: float, earlier: FailedRun | None = None) -> Progress:
     status = desired.status
     ready = status.condition("Ready")
     if ready is None or status.observed_generation != desired.metadata.generation:
@@ -56,6 +60,9 @@ def progress(desired: DesiredState, now: float) -> Progress:
             return Progress("Granted", "Granted", "a read confirms its resources")
         return Progress("Requested", "NotJudged", "its term is over, and the operator has not judged it since")
     outcome: Outcome = "Denied" if ready.reason == "Denied" else "Invalid" if ready.reason in _HOPELESS else "Requested"
+    failure = status.last_failure
+    if outcome == "Requested" and failure and (earlier is None or parse_time(failure.at) > parse_time(earlier.at)):
+        return Progress("Failed", failure.reason, failures.in_words(failure))
     return Progress(outcome, ready.reason, ready.message)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
+from affidavit.api.desired import FailedRun
 from affidavit.api.times import format_time
 from affidavit.contract.identity import show
 from affidavit.contract.wording import counted
@@ -17,7 +18,7 @@ from affidavit.core.model.evidence import CHECKS
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.planning import expiry
 from affidavit.core.planning.authority import REPORT_ONLY
-from affidavit.core.state import terms
+from affidavit.core.state import failures, terms
 from affidavit.core.state.system import SystemState
 from affidavit.core.status.findings import describe, expired
 
@@ -48,6 +49,9 @@ class Situation:
         unended, others = (each for each in self.own if not each.ended), sorted(self.comparison.changing)
         self.proposals = list(dict.fromkeys((*unended, *proposed, *ending, *(index[name] for name in others))))
         why, outcome = next((why, outcome) for check, outcome in _TABLE if (why := check(self)))
+        failure = self._last_failure()
+        if failure and failure.message not in why.message:
+            why = why._replace(message=f"{why.message}; {failures.in_words(failure)}")
         # A Proposal without an outcome may yet turn out to have changed nothing.
         starts = (terms.noted_grant(self.desired), *(terms.began_granting(each) for each in self.own if each.outcome))
         granted_at = min(filter(None, starts), default=None)
@@ -64,7 +68,18 @@ class Situation:
             granted_at=format_time(granted_at) if granted_at else None,
             expires_at=format_time(last_end) if last_end else None,
             proposals=sorted(each.name for each in self.proposals)[:16],
+            last_failure=failure,
         )
+
+    def _last_failure(self) -> FailedRun | None:
+        overdue = dict.fromkeys(each.key for each in self.expired)
+        expiries = {each for key in overdue for each in self.state.proposals.on(key) if each.action == "Expire"}
+        if failure := failures.last_failure(expiries, overdue):
+            return failure
+        if all(each.outcome == "Verified" or not each.attempted for each in self.own):
+            return None
+        planned = {each.key: each.change.operation for each in self.comparison.changes}
+        return failures.last_failure(self.own, dict.fromkeys(each.key for each in self.unknown) | planned)
 
     def _conditions(self, why: Why, outcome: "_Outcome") -> list[Fact]:
         converged, ready, activity = outcome
@@ -149,6 +164,7 @@ class Situation:
 
 
 _CANNOT_START = ("GuardsMissing", "NoRequester", "DigestMismatch")
+_STARTING_AS_USUAL = ("Starting", "Queued", "Overlap", "AwaitingApproval")
 
 
 class _Outcome(NamedTuple):
@@ -187,6 +203,14 @@ def _about(reason: str, proposals: Iterable[IndexedProposal]) -> Why | None:
     """About the first of them. A running Proposal's steps are left out, so that each does not cost a write here too."""
     for each in proposals:
         detail = each.spec.summary if reason == "Progressing" else each.status.message or each.spec.summary
+        started = each.status.condition("Started")
+        if (
+            reason == "Progressing"
+            and started
+            and started.status == "False"
+            and started.reason not in _STARTING_AS_USUAL
+        ):
+            detail += f"; it cannot start yet: {started.reason}: {started.message}"
         return Why(reason, f"Proposal {each.name}: {detail}", each.work_item)
     return None
 

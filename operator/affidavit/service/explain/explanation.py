@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 
 from affidavit.api.base import BlockedBy, Json
+from affidavit.api.desired import FailedRun
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.state.store import NO_SYSTEM
 from affidavit.kube.client import ApiError
@@ -23,6 +24,8 @@ class Explanation:
     notes: list[str]
     blocked_by: BlockedBy | None
     """The nearest status.blockedBy to the obstacle."""
+    last_failure: FailedRun | None = None
+    """The last run that failed to make what is waited for."""
 
     @property
     def since(self) -> float | None:
@@ -48,7 +51,7 @@ def explain(cluster: Cluster, kind: str, name: str) -> Explanation:
     else:
         notes = _follow(trail, raw)
     cleared_by = [remedy.filled(words, cluster.command) for remedy, words in trail.cleared_by]
-    return Explanation(trail.links, cleared_by, notes, trail.blocked_by)
+    return Explanation(trail.links, cleared_by, notes, trail.blocked_by, trail.last_failure)
 
 
 def _readable(cluster: Cluster, system: str) -> tuple[list[Json], list[str]]:

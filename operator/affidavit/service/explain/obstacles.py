@@ -15,7 +15,7 @@ from affidavit.core.model.conditions import Why
 from affidavit.core.model.evidence import CHECKS
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.planning import expiry
-from affidavit.core.state import terms
+from affidavit.core.state import failures, terms
 from affidavit.service.explain import remedies
 from affidavit.service.explain.trail import Trail
 
@@ -31,7 +31,7 @@ def of_desired_state(trail: Trail, name: str) -> None:
     link = trail.condition("DesiredState", desired.obj.metadata, desired.obj.status)
     if link is None:
         return
-    own = terms.own_proposals(state, desired)
+    own, trail.last_failure = terms.own_proposals(state, desired), desired.obj.status.last_failure
     if link.reason in _SETTLED:
         if any(each.has_open_terms for each in own):
             _failing_writer(trail)
@@ -175,6 +175,8 @@ def of_proposal(trail: Trail, proposal: IndexedProposal) -> None:
     status, created = proposal.status, proposal.meta.creation_timestamp
     trail.subject, on = proposal.subject or trail.subject, trail.read_blocker(status)
     words = {"proposal": proposal.name, "policy": proposal.policy}
+    retries = not proposal.ended and failures.before(proposal, trail.state.proposals.values())
+    trail.last_failure = trail.last_failure or failures.of(proposal) or retries or None
     if status.phase is None:
         trail.add("Proposal", proposal.name, "NotJudged", "the operator has not looked at it", created)
         trail.clear_by(remedies.OPERATOR)

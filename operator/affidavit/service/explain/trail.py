@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from affidavit.api.base import BlockedBy, Metadata, Status
+from affidavit.api.desired import FailedRun
 from affidavit.api.times import parse_time
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.proposals import IndexedProposal
@@ -34,6 +35,7 @@ class Trail:
     """Each with the names that its templates are filled with."""
     subject: WorkItem | None = None
     blocked_by: BlockedBy | None = None
+    last_failure: FailedRun | None = None
 
     def add(self, kind: str, name: str, reason: str, message: str | None, since: str | None = None) -> None:
         self.links.append(Link(kind, name, reason, message or "", parse_time(since) if since else None))
