@@ -64,7 +64,7 @@ class Estimate:
                 return shapes.literal(node.word)
             case "name":
                 return scope.get(node.word) or scope.get(node.word.lstrip("."), SCALAR)
-            case "select":
+            case "select" | "has":
                 return self._member(parts[0], node.word)
             case "list" | "map":
                 return self._collection(node.kind, parts)

@@ -1,14 +1,16 @@
 """CEL conditions on a claim: a policy's `validations`, and a workspace's rules."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
 from affidavit.api.base import Json, clip
 from affidavit.api.times import format_time
 from affidavit.contract.cost import MAX_ITERATIONS, Estimate, TooCostly
+from affidavit.contract.mentions import TIMES, fault_in
 from affidavit.contract.shapes import SCALAR, Shape, either, literal, shape_of
-from affidavit.contract.syntax import Node, tree_of
+from affidavit.contract.syntax import Node, tree_of, without_days
+from affidavit.contract.types import ResourceType
 from affidavit.contract.work import Work, finish
 
 MAX_TOTAL_STEPS = 400_000_000
@@ -17,7 +19,6 @@ STEPS_PER_CALL = 250
 """What the library takes for any evaluation. It counts toward a pass's work, but not toward the budget."""
 
 _COSTS_KEPT = 64
-_TIME_BOUNDS = {"notBefore": "timestamp", "expiresAt": "timestamp", "duration": "duration"}
 
 
 @cache
@@ -44,13 +45,28 @@ def _checked(expression: str) -> Node | str:
     return tree if compiled.return_type() in (cel.Type.BOOL, cel.Type.DYN) else "the expression must be true or false"
 
 
+@cache
+def _conversion(function: str) -> Any:
+    return _cel()[1].compile(f"{function}(requester) == {function}(requester)")
+
+
+def _converts(function: str, text: str) -> bool:
+    return _conversion(function).eval(data={"requester": text}).plain_value() is True
+
+
 class Rule:
-    def __init__(self, expression: str, message: str | None = None) -> None:
-        """Raises ValueError for an expression that does not compile, cannot be true or false, or costs too much."""
-        tree = _checked(expression)
+    def __init__(self, expression: str, message: str | None = None, kinds: Sequence[ResourceType] = ()) -> None:
+        """`kinds` are the types that it will be put to, if they are known.
+
+        Raises ValueError for an expression that does not compile, cannot be true or false, costs too much, or reads
+        what cannot exist.
+        """
+        self.message = message or f"fails {expression}"
+        tree = _checked(expression := without_days(expression))
         if isinstance(tree, str):
             raise ValueError(tree)
-        self.message = message or f"fails {expression}"
+        if fault := fault_in(tree, kinds, _converts):
+            raise ValueError(fault)
         self._expression, self._tree = expression, tree
         self._compiled: dict[tuple[str, ...], Any] = {}
         self._costs: dict[tuple[Shape, Shape], int] = {}
@@ -58,7 +74,7 @@ class Rule:
     def _for(self, members: tuple[str, ...]) -> Any:
         """The library takes no time inside a map, so the expression is wrapped in one that converts them."""
         if members not in self._compiled:
-            typed = ", ".join(f"'{name}': {_TIME_BOUNDS.get(name, 'dyn')}(resource['{name}'])" for name in members)
+            typed = ", ".join(f"'{name}': {TIMES.get(name, 'dyn')}(resource['{name}'])" for name in members)
             self._compiled[members] = _cel()[1].compile(f"[{{{typed}}}].map(resource, {self._expression}\n)[0]")
         return self._compiled[members]
 

@@ -20,7 +20,7 @@ _PASSING = (0, 410, 429, 500, 502, 503, 504)
 # No approval and no read would lead to a grant. A hold or an outage may pass, so those are waited out.
 _HOPELESS = (
     *("Invalid", "PolicyViolation", "Conflict", "Unmanaged", "Drifted", "Expired", "NoRequester"),
-    *("SystemNotFound", "SystemInvalid", "SystemDeleted", "PolicyInvalid"),
+    *("SystemNotFound", "SystemInvalid", "SystemDeleted", "PolicyInvalid", "Impossible", "Respelled"),
 )
 
 

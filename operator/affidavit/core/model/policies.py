@@ -3,7 +3,6 @@
 import fnmatch
 import re
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from affidavit.contract.defects import as_problem
 from affidavit.contract.identity import Key, id_of, type_of
 from affidavit.contract.intent import Claim, Intent
 from affidavit.contract.rules import Rule
-from affidavit.contract.types import Invalid, Types
+from affidavit.contract.types import Invalid, ResourceType, Types
 from affidavit.contract.work import Work, finish
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.validations import Batch, failures
@@ -30,14 +29,28 @@ _WILDCARD = re.compile(r"[*?\[]")
 
 def problems(spec: PolicySpec, system: SystemSpec | None, types: Types | None) -> list[Invalid]:
     """All that is wrong with a policy, as far as can be told from what is given."""
+    return _problems(spec, system, types, _rules(spec, types))
+
+
+def _rules(spec: PolicySpec, types: Types | None) -> list[Rule | Invalid]:
+    matched = dict.fromkeys(selector.type for selector in spec.match)
+    kinds: list[ResourceType] = [types[name] for name in matched] if types and matched.keys() <= types.keys() else []
+    rules: list[Rule | Invalid] = []
+    for index, validation in enumerate(spec.validations):
+        try:
+            rules.append(Rule(validation.expression, validation.message, kinds))
+        except ValueError as error:
+            rules.append(Invalid(("spec", "validations", index, "expression"), str(error)))
+    return rules
+
+
+def _problems(
+    spec: PolicySpec, system: SystemSpec | None, types: Types | None, rules: list[Rule | Invalid]
+) -> list[Invalid]:
     found = []
     if _glob_length(spec) > MAX_GLOBS:
         found.append(Invalid(("spec", "match"), f"its patterns with wildcards are above {MAX_GLOBS:,} characters"))
-    for index, validation in enumerate(spec.validations):
-        try:
-            Rule(validation.expression)
-        except ValueError as error:
-            found.append(Invalid(("spec", "validations", index, "expression"), str(error)))
+    found += [each for each in rules if isinstance(each, Invalid)]
     for index, source in enumerate(spec.evidence.sources):
         if system and not system.source(source):
             found.append(Invalid(("spec", "evidence", "sources", index), f"the system has no source {source}"))
@@ -105,7 +118,9 @@ class Policy:
         self._exclude: list[_Pattern] = []
         self.glob_length = 0
         try:
-            self.problems = problems(spec, system, types)
+            rules = _rules(spec, types)
+            self.rules = {index: each for index, each in enumerate(rules) if isinstance(each, Rule)}
+            self.problems = _problems(spec, system, types, rules)
             self._compile(types)
         except Exception as error:
             self.problems = [as_problem(error).under("spec")]
@@ -117,9 +132,6 @@ class Policy:
             self._match = [_pattern(selector, types) for selector in spec.match]
             self._exclude = [pattern for selector, pattern in excluded if len(pattern.globs) == len(selector.id)]
             self.glob_length = length
-        for index, validation in enumerate(spec.validations):
-            with suppress(ValueError):
-                self.rules[index] = Rule(validation.expression, validation.message)
 
     def matches(self, type_name: str, identity: Mapping[str, str]) -> bool:
         matched = any(each.matches(type_name, identity) for each in self._match)

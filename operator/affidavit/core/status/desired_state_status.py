@@ -23,7 +23,7 @@ from affidavit.core.state.system import SystemState
 from affidavit.core.status.findings import describe, expired
 
 _DRIFT = ("Missing", "Mismatch", "Unwanted", "Expired")
-_REFUSALS = ("PolicyInvalid", "PolicyViolation", "SystemDeleted", "Respelled")
+_REFUSALS = ("PolicyInvalid", "PolicyViolation", "SystemDeleted", "Respelled", "Impossible")
 """Reasons that block a change until someone acts. Any other, but for REPORT_ONLY, is taken to pass by itself."""
 
 

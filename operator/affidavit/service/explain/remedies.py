@@ -62,6 +62,9 @@ OF_INTENT = {
     "PruneAfter": Remedy("anyone who claims it in a DesiredState; otherwise it is pruned", (_DIFF,)),
     "Dependency": Remedy("whoever can clear what it depends on", (_DIFF,)),
     "Respelled": Remedy(f"{_AUTHOR}, by spelling the id as the system does", (_DIFF, _EDIT_SUBJECT)),
+    "Impossible": Remedy(
+        f"{_AUTHOR}, by correcting it; or it goes ahead by itself once the system allows it", (_DIFF, _EDIT_SUBJECT)
+    ),
     "Restoring": Remedy(f"{_ADMIN}, by emptying the chart's restorers; otherwise it goes ahead by itself"),
     "UnderTerm": Remedy(f"{_NOBODY}it goes ahead when the other term ends", (_DIFF,)),
 }
