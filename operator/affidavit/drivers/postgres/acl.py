@@ -1,6 +1,7 @@
 """GRANT and REVOKE in bulk. Either can succeed and do nothing, so each is judged by the ACL that it leaves."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from psycopg import errors
@@ -9,6 +10,7 @@ from affidavit.contract.values import brief
 from affidavit.drivers.postgres import catalog
 from affidavit.drivers.postgres.catalog import Kind, Names, Securable, Wording
 from affidavit.drivers.postgres.losses import WITH_OPTION, Privilege
+from affidavit.drivers.postgres.other_grants import OTHERS
 from affidavit.drivers.postgres.server import BLOCKED
 from affidavit.drivers.postgres.session import Transaction
 from affidavit.drivers.precheck import Refused
@@ -84,6 +86,8 @@ def send(tx: Transaction, kind: Kind, objects: Objects, by_actor: dict[int | Non
             _attempt(tx, objects, actor, batch, failed)
     if touched := {edit.names for edits in by_actor.values() for edit in edits}:
         now = catalog.named(tx.connection, kind, touched)
+        if kind is OTHERS:  # a default or a parameter loses its row with its last privilege
+            now = {names: replace(objects[names], acl={}) for names in touched} | now
         if not touched <= now.keys():
             raise Refused("an object was renamed or dropped while its privileges were being changed")
         for names in touched:

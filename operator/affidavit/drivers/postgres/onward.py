@@ -5,8 +5,11 @@ from collections.abc import Collection, Iterator
 from affidavit.drivers.postgres import acl, catalog
 from affidavit.drivers.postgres.acl import Edit, Objects
 from affidavit.drivers.postgres.catalog import COLUMNS, TABLES, Kind, Names, Securable
+from affidavit.drivers.postgres.other_grants import OTHERS
 from affidavit.drivers.postgres.session import OBJECTS_PER_TRANSACTION, Transaction
 from affidavit.drivers.precheck import Refused
+
+EVERY_KIND = (OTHERS, *catalog.KINDS.values())
 
 Holder = tuple[Names, int, str]
 """A table, a role and a privilege."""
@@ -64,7 +67,7 @@ def make_what_fits(tx: Transaction, kind: Kind, objects: Objects, edits: Collect
 def revoke_all(tx: Transaction, role: int) -> list[str]:
     """Takes every privilege in this database from a role. Returns why some remain."""
     reasons: list[str] = []
-    for kind in catalog.KINDS.values():
+    for kind in EVERY_KIND:
         objects = {each.names: each for each in catalog.granted_to(tx.connection, kind, [role])}
         edits = [
             Edit("revoke", names, *held) for names, each in objects.items() for held in each.acl if held[0] == role

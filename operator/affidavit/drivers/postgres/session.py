@@ -41,6 +41,10 @@ class Uncertain(Exception):
     """COMMIT was sent, and no answer came."""
 
 
+class RefusedAtCommit(Refused):
+    """The server rolled the whole transaction back, and does not say for which change."""
+
+
 class WrongServer(Exception):
     """Nothing more may be done."""
 
@@ -232,29 +236,40 @@ class Session:
 
     def run(self, database: str, body: Callable[[Transaction], T]) -> T:
         """Commits what `body` does. After a collision, which the server has rolled back, it is called again."""
+        while True:
+            tx, result = self._attempt(database, body)
+            try:
+                tx.connection.execute("COMMIT")
+            except psycopg.OperationalError as error:
+                self.unanswered |= tx.written.keys()
+                raise Uncertain(f"no answer came to COMMIT: {cause(error)}") from error
+            except psycopg.Error as error:
+                raise RefusedAtCommit(cause(error)) from error
+            self.written |= tx.written
+            self.lost |= tx.lost
+            if not tx.unfinished:
+                return result
+
+    def rehearse(self, database: str, body: Callable[[Transaction], T]) -> T:
+        """Rolls back what `body` does."""
+        tx, result = self._attempt(database, body)
+        tx.connection.execute("ROLLBACK")
+        return result
+
+    def _attempt(self, database: str, body: Callable[[Transaction], T]) -> tuple[Transaction, T]:
         attempt = 1
         while True:
             connection = self._connection(database)
             try:
                 tx = self._begin(connection, database)
-                result = body(tx)
+                return tx, body(tx)
             except Exception as error:
                 with suppress(psycopg.Error):
                     connection.execute("ROLLBACK")
                 if not _collided(error) or attempt == _ATTEMPTS:
                     raise
-                time.sleep(random.uniform(0, 0.05 * attempt))
-                attempt += 1
-                continue
-            try:
-                connection.execute("COMMIT")
-            except psycopg.OperationalError as error:
-                self.unanswered |= tx.written.keys()
-                raise Uncertain(f"no answer came to COMMIT: {cause(error)}") from error
-            self.written |= tx.written
-            self.lost |= tx.lost
-            if not tx.unfinished:
-                return result
+            time.sleep(random.uniform(0, 0.05 * attempt))
+            attempt += 1
 
     def _connection(self, database: str) -> Connection:
         if self._open is None or self._open[0] != database or self._open[1].closed:
