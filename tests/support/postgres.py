@@ -53,7 +53,7 @@ def scratch_folder(prefix: str) -> Path:
 class Postgres:
     """Listens on `host` and a free port, and asks every client for its password.
 
-    With `primary`, it is a streaming replica of that server.
+    With `primary`, it is a streaming replica of that server. A `user` that is left out is the `superuser`.
     """
 
     def __init__(
@@ -64,7 +64,9 @@ class Postgres:
         port: int | None = None,
         settings: Mapping[str, object] | None = None,
         primary: "Postgres | None" = None,
+        superuser: str = SUPERUSER,
     ) -> None:
+        self.superuser = superuser
         self.version = version
         self.host = host
         self.port = port or free_port(host)
@@ -116,23 +118,24 @@ class Postgres:
     def log(self) -> str:
         return self.log_file.read_text(errors="replace")
 
-    def env(self, user: str = SUPERUSER, password: str = PASSWORD) -> dict[str, str]:
+    def env(self, user: str = "", password: str = PASSWORD) -> dict[str, str]:
         """libpq's variables, as a Secret holds them."""
         return {
             "PGHOST": self.host,
             "PGPORT": str(self.port),
-            "PGUSER": user,
+            "PGUSER": user or self.superuser,
             "PGPASSWORD": password,
             "PGSSLMODE": "disable",
         }
 
-    def dsn(self, database: str = "postgres", user: str = SUPERUSER, password: str = PASSWORD) -> str:
+    def dsn(self, database: str = "postgres", user: str = "", password: str = PASSWORD) -> str:
+        user = user or self.superuser
         return psycopg.conninfo.make_conninfo(
             host=self.host, port=self.port, dbname=database, user=user, password=password, connect_timeout=30
         )
 
     def connect(
-        self, database: str = "postgres", user: str = SUPERUSER, password: str = PASSWORD, *, autocommit: bool = True
+        self, database: str = "postgres", user: str = "", password: str = PASSWORD, *, autocommit: bool = True
     ) -> psycopg.Connection[tuple[Any, ...]]:
         return psycopg.connect(self.dsn(database, user, password), autocommit=autocommit)
 
@@ -142,7 +145,7 @@ class Postgres:
         params: Sequence[object] | None = None,
         *,
         database: str = "postgres",
-        user: str = SUPERUSER,
+        user: str = "",
         password: str = PASSWORD,
     ) -> list[tuple[Any, ...]]:
         """Runs a statement in a session of its own, and returns its rows, if it has any."""
@@ -155,7 +158,7 @@ class Postgres:
         password.write_text(PASSWORD)
         password.chmod(0o644)
         self._program(
-            "initdb", "-D", self.data, "-U", SUPERUSER, "--pwfile", password, "-N", "-E", "UTF8", "--locale=C"
+            "initdb", "-D", self.data, "-U", self.superuser, "--pwfile", password, "-N", "-E", "UTF8", "--locale=C"
         )
         (self.data / "pg_hba.conf").write_text(
             "host all all all scram-sha-256\nhost replication all all scram-sha-256\n"

@@ -20,6 +20,7 @@ from affidavit.drivers.postgres import (
     locating,
     lockout,
     memberships,
+    passwords,
     readiness,
     retiring,
     roles,
@@ -27,7 +28,15 @@ from affidavit.drivers.postgres import (
 from affidavit.drivers.postgres.group_roles import TYPE as ALL_TABLES
 from affidavit.drivers.postgres.lockout import LockedOut
 from affidavit.drivers.postgres.server import BLOCKED, cause
-from affidavit.drivers.postgres.session import OBJECTS_PER_TRANSACTION, Changes, Errors, Session, Transaction, Uncertain
+from affidavit.drivers.postgres.session import (
+    OBJECTS_PER_TRANSACTION,
+    Changes,
+    Errors,
+    RefusedAtCommit,
+    Session,
+    Transaction,
+    Uncertain,
+)
 from affidavit.drivers.precheck import Refused
 
 _ORDER = ("role", "membership", ALL_TABLES, *catalog.KINDS)
@@ -78,7 +87,7 @@ def _outcomes(session: Session, batch: Changes, wave: Changes) -> Iterator[Outco
     except retiring.InUse as error:
         failed = in_use = dict.fromkeys(batch, cause(error))
     except (psycopg.Error, Refused, Uncertain) as error:
-        if isinstance(error, LockedOut) and len(batch) > 1:
+        if isinstance(error, LockedOut | RefusedAtCommit) and len(batch) > 1:
             changes = list(batch.items())
             yield from _outcomes(session, dict(changes[: len(batch) // 2]), wave)
             yield from _outcomes(session, dict(changes[len(batch) // 2 :]), wave)
@@ -158,10 +167,24 @@ def _apply(session: Session, batch: Changes, wave: Changes) -> Errors:
     # A precaution takes back what a term gave, even in a database that has since been renamed out of the list.
     if "database" in id_of(key) and not session.config.lists(database) and not change.precaution:
         raise Refused(f"{brief(database)} is not among the ExternalSystem's config.databases")
+    if type_of(key) == "role":
+        return _apply_to_roles(session, batch)
     bodies: dict[str, Callable[[Transaction], Errors]] = {
-        "role": lambda tx: roles.apply(tx, batch),
         "membership": lambda tx: memberships.apply(tx, batch, wave),
         ALL_TABLES: lambda tx: all_tables.apply(tx, batch),
     }
     body = bodies.get(type_of(key), lambda tx: grants.apply(tx, batch, wave))
     return lockout.guarded(session, database, batch, body)
+
+
+def _apply_to_roles(session: Session, batch: Changes) -> Errors:
+    try:
+        failed = lockout.guarded(session, session.home, batch, partial(roles.apply, changes=batch))
+    except RefusedAtCommit as error:
+        if not passwords.refuses_verifiers(str(error)):
+            raise
+        failed = dict.fromkeys(batch, str(error))
+    if again := {key: batch[key] for key, why in failed.items() if passwords.refuses_verifiers(why)}:
+        failed = {key: why for key, why in failed.items() if key not in again}
+        failed |= lockout.guarded(session, session.home, again, partial(roles.apply, changes=again, plaintext=True))
+    return failed

@@ -1,6 +1,7 @@
 """Changes to memberships. From PostgreSQL 16 each grantor has a row of its own, with its own options."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import partial
 
 from affidavit.contract.changes import Change
@@ -46,10 +47,11 @@ def _change(tx: Transaction, wave: Changes, key: Key, change: Change) -> str | N
     if change.operation == "Delete":
         return revoke(tx, member, group)
     _check_version(tx, member, differing)
-    if raised := [name for name, value in differing.items() if value]:
-        _add_options(tx, member, group, raised)
     lowered = [name for name, value in differing.items() if not value]
-    return revoke(tx, member, group, lowered) if lowered else None
+    shortfall = revoke(tx, member, group, lowered) if lowered else None
+    if not shortfall and (raised := [name for name, value in differing.items() if value]):
+        _add_options(tx, member, group, raised)
+    return shortfall
 
 
 def _check_version(tx: Transaction, member: int, options: Mapping[str, bool]) -> None:
@@ -94,14 +96,20 @@ def revoke(tx: Transaction, member: int, group: int, options: Collection[str] = 
             if tx.names[heir] != tx.reached.login and not tx.config.protects(tx.names[heir]):
                 tx.connection.execute(f"REVOKE {tx.role(group)} FROM {tx.role(heir)}")
         return None
+    some = [f"{MEMBERSHIP_OPTIONS[name]} OPTION FOR" for name in options]
     rows = dict(members.get((member, group), {}))
     for grantor in sorted(directory.giving(rows, options) & tx.inherited, reverse=True):
         # A row that only added these options to another grantor's goes with them.
         whole = not options or (len(rows) > 1 and rows[grantor] <= set(options))
-        for part in [""] if whole else [f"{MEMBERSHIP_OPTIONS[name]} OPTION FOR" for name in options]:
+        for part in [""] if whole else some:
             tx.connection.execute(f"REVOKE {part} {roles} GRANTED BY {tx.role(grantor)} CASCADE")
         if whole:
             del rows[grantor]
+    if directory.giving(rows, options) - tx.inherited:
+        # Amazon RDS records the writer's grants as rdsadmin's, and takes them back only if no grantor is named.
+        for part in some or [""]:
+            with suppress(Refused), tx.step():
+                tx.connection.execute(f"REVOKE {part} {roles} CASCADE")
     remaining = directory.giving(_grantors(tx, member, group), options)
     return tx.cannot_revoke(remaining) if remaining else None
 

@@ -100,7 +100,10 @@ def _to_leaving(tx: Transaction, group: int, grantors: set[int], creates_roles: 
     if superuser:
         return f"{brief(tx.names[group])} is a superuser, and {tx.reached.login} is not"
     if tx.reached.version >= 16:
-        return tx.cannot_revoke(others) if (others := grantors - tx.inherited) else None
+        # Amazon RDS records a grant under its own superuser, and lets whoever could make it take it back.
+        on_rds = administers or tx.oids.get("rds_superuser") in tx.inherited
+        others = grantors - tx.inherited - ({tx.oids.get("rdsadmin")} if on_rds else set())
+        return tx.cannot_revoke(others) if others else None
     if not creates_roles and not administers:
         return f"{tx.reached.login} lacks CREATEROLE, and the admin option on {brief(tx.names[group])}"
     return None

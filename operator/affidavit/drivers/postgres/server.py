@@ -3,6 +3,7 @@
 import math
 import os
 import socket
+import ssl
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,7 @@ import psycopg
 from psycopg.pq import DiagnosticField
 
 from affidavit.api.base import clip
+from affidavit.contract.values import brief
 from affidavit.drivers.postgres import encoding
 from affidavit.drivers.postgres.config import Config
 from affidavit.drivers.precheck import Refused
@@ -129,9 +131,19 @@ def _options(credentials: Mapping[str, str], folder: Path | None) -> dict[str, s
     # Left to itself, libpq would try a local socket under the name of the pod's user.
     if not (options.get("host") or options.get("hostaddr")) or not options.get("user"):
         raise Refused("the Secret needs the keys PGHOST and PGUSER")
+    if options.get("sslrootcert") == "system":
+        return options | _public_authorities(options.get("sslmode") or "verify-full")
     if CA_KEY in credentials and folder:
         return {"sslrootcert": str(folder / CA_KEY), "sslmode": "verify-full"} | options
     return options
+
+
+def _public_authorities(mode: str) -> dict[str, str]:
+    """psycopg's wheel brings an OpenSSL of its own, which looks for the system's CAs where the wheel was built."""
+    if mode != "verify-full":
+        # Anyone can get a certificate from a public CA, so only the host's name proves anything.
+        raise Refused(f"PGSSLROOTCERT=system needs PGSSLMODE=verify-full, not {brief(mode)}")
+    return {"sslrootcert": ssl.get_default_verify_paths().cafile or "system", "sslmode": mode}
 
 
 def cause(error: Exception) -> str:
