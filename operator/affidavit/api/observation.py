@@ -86,6 +86,8 @@ class ObservationSpec(Model):
     """A fingerprint of the system that was read. A read that reached nothing has none, and shows nothing."""
     login: Text | None = None
     """The account under which the source read. A runner can then refuse a change that would lock it out."""
+    version: Annotated[int, Field(ge=0)] | None = None
+    """The system's major version, where a driver's types depend on it. A read that reached nothing repeats the last."""
     read_at: Time | None = None
     """When the read began. An Observation without it is a page, and counts only where a head names it."""
     observed_read_request: Annotated[int, Field(ge=0)] | None = None

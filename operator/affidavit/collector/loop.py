@@ -178,6 +178,8 @@ class Collector:
         inventory = self._pager.cut(reading.items)
         head: Json = {"readAt": format_time(read_at), "observedReadRequest": system.status.read_request}
         head |= head_of(reading, inventory.left_out, types, system.status.holds, self.redact)
+        if reading.target is None:  # or an outage would change what claims mean, and end terms on what they drop
+            head["version"] = self._publisher.last_version
         written = self._write(system.metadata.uid, head, inventory, reading, sweep=sweep)
         log.debug("published the read of %s, with %d new pages", head["readAt"], written)
         if trouble := next((each for each in head["coverage"] if each["state"] in ("Partial", "Failed")), None):

@@ -47,6 +47,10 @@ class Publisher:
             self._head = self._client.find(self._path(self._name))
         return round(max(int(time.time() * 1000) / 1000, self._last_read_at() + 0.001), 3)
 
+    @property
+    def last_version(self) -> int | None:
+        return self._head["spec"].get("version") if self._head else None
+
     def publish(self, owner_uid: str, head: Json, items: Inventory, facts: Inventory, *, sweep: bool = True) -> int:
         """`head` is the spec without items, facts and pages. Returns how many pages it wrote."""
         pages: dict[str, tuple[str, Page]] = {}

@@ -78,6 +78,7 @@ def head_of(
     return {
         "target": reading.target,
         **({"login": reading.login} if reading.login else {}),
+        **({} if reading.version is None else {"version": reading.version}),
         "meanings": [meaning.dump() for meaning in meanings],
         "coverage": stored_coverage(reading.coverage, left_out, redact),
         "executions": [

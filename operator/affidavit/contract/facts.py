@@ -8,10 +8,13 @@ from functools import cached_property
 from affidavit.api.observation import Coverage, ObservedItem
 from affidavit.contract.coverage import Scopes
 from affidavit.contract.identity import Key, id_of, key_of, type_of
+from affidavit.contract.names import Names
 from affidavit.contract.reading import Item
 
 Packed = dict[Key, str]
 """Fields and gaps as JSON. Few are ever looked at, and as objects a table's columns take eight times the memory."""
+
+_MAX_LISTS = 4096
 
 
 def pack(facts: Iterable[ObservedItem]) -> Packed:
@@ -27,6 +30,7 @@ class Facts:
     def __init__(self, packed: Packed | None = None, coverage: Sequence[Coverage] = ()) -> None:
         self.packed = packed or {}
         self.coverage = coverage
+        self._values: dict[tuple[str, str], Names] = {}
 
     def __bool__(self) -> bool:
         return bool(self.packed or self.coverage)
@@ -50,6 +54,25 @@ class Facts:
 
     def of_type(self, type_name: str) -> Iterator[Item]:
         return filter(None, map(self.get, self.keys_of(type_name)))
+
+    def id_keys(self, type_name: str) -> set[str] | None:
+        """Those of the facts of a type, by one of them. If there is none, by the scope in which there is none."""
+        if keys := self.keys_of(type_name):
+            return set(id_of(keys[0]))
+        return next(({*each.scope, type_name} for each in self.coverage if each.type == type_name), None)
+
+    def values(self, like: Key, id_key: str) -> Names:
+        """What one id key is, among the facts whose ids are otherwise like this one."""
+        parts = like.split("\0")
+        at = 2 * parts[1::2].index(id_key) + 2
+        before, after = "\0".join((*parts[:at], "")), "\0".join(("", *parts[at + 1 :]))
+        if (before, after) not in self._values:
+            if len(self._values) >= _MAX_LISTS:
+                self._values.clear()
+            fitting = (key for key in self.keys_of(parts[0]) if key.startswith(before) and key.endswith(after))
+            found = (key[len(before) : len(key) - len(after)] for key in fitting)
+            self._values[before, after] = Names(each for each in found if "\0" not in each)
+        return self._values[before, after]
 
     @cached_property
     def _scopes(self) -> Scopes:

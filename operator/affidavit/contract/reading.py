@@ -50,6 +50,8 @@ class Reading:
     """None says that the source measures just what the types mean."""
     login: str | None = None
     """The account under which it read. A runner finds it in its Proposal's evidence."""
+    version: int | None = None
+    """The system's major version, for `ResourceType.at_version`."""
     facts: Sequence[Item] = ()
     """What is there but is no managed resource, such as the tables that grants refer to."""
     fact_coverage: Sequence[Coverage] = ()

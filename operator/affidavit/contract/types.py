@@ -8,7 +8,9 @@ from pydantic import ValidationError
 from affidavit.api.base import Json
 from affidavit.api.system import TypeSpec
 from affidavit.contract import values
-from affidavit.contract.identity import Key
+from affidavit.contract.identity import Key, key_of
+from affidavit.contract.known import Known, Reference
+from affidavit.contract.names import shown
 
 Path = tuple[str | int, ...]
 
@@ -34,6 +36,10 @@ class Invalid(ValueError):
         return [Invalid(each["loc"], each["msg"].removeprefix("Value error, ")) for each in error.errors()]
 
 
+def no_such(noun: str, name: str, meant: str | None) -> str:
+    return f"There is no {noun} {name}; did you mean {meant}?" if meant else f"There is no {noun} {name}."
+
+
 class ResourceType:
     """A declared type. A built-in driver overrides the methods where its system has rules of its own."""
 
@@ -46,6 +52,9 @@ class ResourceType:
     ends_sessions = False
     """An open session can go on using what was revoked. So a term ends only once its runner has ended those."""
 
+    makes_others = False
+    """Other resources come about by themselves while this one exists."""
+
     implied: Json = {}
     """Fields that every claim on a present resource wants without saying so."""
 
@@ -54,6 +63,10 @@ class ResourceType:
         self.id_keys = tuple(spec.id_keys)
         self.idempotent = spec.idempotent
         self.fields = {field.name: field for field in spec.fields}
+
+    def at_version(self, version: int) -> "ResourceType":
+        """This type on a system of that version. It must be `self` if ids mean the same there."""
+        return self
 
     def identities(self, identity: dict[str, str]) -> list[dict[str, str]]:
         """The ids, spelled as a source reports them, that a user's id stands for. Raises Invalid.
@@ -95,6 +108,57 @@ class ResourceType:
     def requires(self, identity: Mapping[str, str], fields: Json) -> Iterable[Key]:
         """The resources that must exist before this one can, and that can go only after it."""
         return ()
+
+    def refers_to(self, identity: Mapping[str, str], known: Known) -> list[Reference]:
+        """The objects that the id names, outermost first: by default, for each id key that is a type of facts too."""
+        shapes = ((name, known.facts.id_keys(name)) for name in self.id_keys)
+        fitting = sorted((len(keys), name, keys) for name, keys in shapes if keys and name in keys <= identity.keys())
+        return [
+            Reference(name, identity[name], tuple((each, identity[each]) for each in sorted(keys - {name})))
+            for _, name, keys in fitting
+        ]
+
+    def obstacle(self, identity: Mapping[str, str], fields: Json, known: Known) -> str | None:
+        """A sentence on why the resource cannot exist with these fields. None if it can, or if that is not known."""
+        for each in filter(known.lacks, self.refers_to(identity, known)):
+            if each.key != key_of(self.name, identity):
+                return self._missing(each, known)
+        return None
+
+    def _missing(self, reference: Reference, known: Known) -> str:
+        nearest = known.others(reference).nearest(reference.name) if known.may_hint(reference) else None
+        return no_such(reference.noun, shown(reference.name), nearest and shown(nearest))
+
+    def inherent(self, identity: Mapping[str, str], known: Known) -> str | None:
+        """Why the access is there without this resource, and cannot be taken away: an owner needs no grant."""
+        return None
+
+    def other_meanings(self, identity: Mapping[str, str], known: Known) -> Iterable[Key]:
+        """The resources that the id likely stands for, if it names an object that does not exist."""
+        return [key_of(self.name, each) for each in self._respelled(identity, known) if each != identity]
+
+    def _respelled(self, identity: Mapping[str, str], known: Known) -> list[dict[str, str]]:
+        """The id, with each name that does not exist replaced by those like it that do."""
+        found = [dict(identity)]
+        for at in range(len(self.refers_to(identity, known))):
+            named = [(each, part) for each in found for part in self.refers_to(each, known)[at : at + 1]]
+            found = [
+                each | {part.given_as or part.noun: name}
+                for each, part in named
+                for name in (self._alike(part, known) if known.lacks(part) else [part.name])
+            ]
+        return found
+
+    def _alike(self, reference: Reference, known: Known) -> list[str]:
+        return known.others(reference).alike(reference.name)
+
+    def made_by(self, identity: Mapping[str, str], known: Known) -> Iterable[Key]:
+        """The resources that make this one by themselves. While one of them is wanted, this is not unexpected."""
+        return ()
+
+    def makes(self, identity: Mapping[str, str]) -> tuple[str, tuple[tuple[str, str], ...]]:
+        """With `makes_others`: the type of the resources whose `made_by` may name this one, and some of their id."""
+        return self.name, ()
 
     def also_granted_by(self, identity: Mapping[str, str]) -> Iterable[Key]:
         """Other resources that would give the same access as this one."""

@@ -8,6 +8,7 @@ from affidavit.contract.types import Invalid
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.desired_states import IndexedDesiredState
 from affidavit.core.model.evidence import View
+from affidavit.core.model.inventory import Read
 from affidavit.core.model.policies import Boundaries, Policy
 from affidavit.core.planning import pruning
 from affidavit.core.state import intake, terms, validating
@@ -20,6 +21,9 @@ def refresh(state: SystemState, clock: Clock, steps: float = math.inf) -> None:
     """It spends about `steps` on validations, and leaves the rest of them for the next call."""
     if state.system_changed:
         _read_system(state)
+    if state.evidence.changed or state.policies_changed:
+        _read_evidence(state, clock.now)
+        _follow_version(state)
     if state.policies_changed:
         _read_policies(state)
     for desired in state.desired_states.with_unclear_entries.values():
@@ -28,8 +32,6 @@ def refresh(state: SystemState, clock: Clock, steps: float = math.inf) -> None:
     while state.desired_states.unread:
         _read_desired_state(state, state.desired_states.unread.pop(next(iter(state.desired_states.unread))), clock)
     validating.go_on(state, clock, steps)
-    if state.evidence.changed:
-        _read_evidence(state, clock.now)
     _check_sources(state, clock)
     for item in state.agenda.timers.due(clock.now):
         (state.agenda.urgent if item.kind == "Proposal" else state.agenda.routine)[item] = None
@@ -52,7 +54,7 @@ def _read_system(state: SystemState) -> None:
 
 
 def _read_policies(state: SystemState) -> None:
-    state.policies_changed, state.evidence.changed = False, True
+    state.policies_changed = False
     system = state.system.spec if state.system else None
     state.boundaries = Boundaries(Policy(name, each.spec, system, state.types) for name, each in state.policies.items())
     for desired in state.desired_states.values():
@@ -89,6 +91,8 @@ def _read_evidence(state: SystemState, now: float) -> None:
         before = inventory.read, inventory.ahead
         state.touch(inventory.advance(state.types, system.status.read_request, floors.get(name, 0), now))
         moved |= before != (inventory.read, inventory.ahead)
+        if inventory.facts_altered:
+            pruning.look_again_at_unclaimed(state, inventory)
         if before[0] and inventory.read and (inventory.read.request or 0) < (before[0].request or 0):
             state.invalidate_all()  # the system was replaced, and the requests that were answered no longer are
     if moved:
@@ -101,13 +105,29 @@ def _read_evidence(state: SystemState, now: float) -> None:
     state.evidence.target = system.spec.target or system.status.target or _first_target(state)
 
 
-def _first_target(state: SystemState) -> str | None:
-    """A source that no policy trusts must not decide which system is the right one."""
+def _follow_version(state: SystemState) -> None:
+    """What a claim stands for may depend on it. While no source tells it, the types stay as they are."""
+    reads = [read for read in _eligible_reads(state) if read.version is not None]
+    right = [read for read in reads if read.target == state.evidence.target]
+    versions = [read.version or 0 for read in right or reads if read.target in (state.evidence.target, None)]
+    if not versions:
+        return
+    types = {name: kind.at_version(max(versions)) for name, kind in state.types.items()}
+    if types != state.types:
+        state.types, state.policies_changed = types, True
+        state.desired_states.unread.update(state.desired_states)
+
+
+def _eligible_reads(state: SystemState) -> list[Read]:
+    """A source that no policy trusts must not decide which system is the right one, or what it is."""
     trusted = {source for policy in state.policies.values() for source in policy.spec.evidence.sources}
     declared = {source.name for source in state.system.spec.sources} if state.system else set()
     eligible = trusted & declared or declared
-    found = (each.read for name, each in state.evidence.inventories.items() if name in eligible)
-    reads = [read for read in found if read and read.target]
+    return [each.read for name, each in state.evidence.inventories.items() if name in eligible and each.read]
+
+
+def _first_target(state: SystemState) -> str | None:
+    reads = [read for read in _eligible_reads(state) if read.target]
     return min(reads, key=lambda read: read.began).target if reads else None
 
 

@@ -60,6 +60,21 @@ def test_a_table_that_it_misses_or_that_left_the_schema_is_drift_that_an_update_
     assert [site.can(relation=name) for name in ("orders", "imported", "vault.invoices")] == [True, True, False]
 
 
+def test_a_table_of_the_grantees_own_needs_no_grant_for_as_long_as_it_is_its_own(site):
+    site.sql("GRANT CREATE ON SCHEMA public TO carol")
+    site.as_role("carol", "CREATE TABLE before ()")
+    assert not site.apply({ALL: CREATE})
+    site.as_role("carol", "CREATE TABLE after ()")
+    assert complete(site)
+    assert site.can(relation="before") == site.can(relation="after") == site.can() == complete(site)
+    site.sql("ALTER TABLE after OWNER TO shop_owner")
+    assert not complete(site)
+    assert not site.can(relation="after")
+    assert not site.apply({ALL: REPAIR})
+    assert complete(site)
+    assert site.can(relation="after")
+
+
 def test_a_table_that_the_writer_cannot_grant_on_is_named(site):
     site.sql("CREATE TABLE payroll ()")
     failed = site.apply({ALL: CREATE, grant("all-tables", schema="missing"): CREATE})

@@ -90,6 +90,12 @@ spec:
                 type: string
                 description: The account under which the source read. A runner can then refuse a change that would lock it
                   out.
+              version:
+                minimum: 0
+                type: integer
+                format: int64
+                description: The system's major version, where a driver's types depend on it. A read that reached nothing
+                  repeats the last.
               readAt:
                 format: date-time
                 maxLength: 40

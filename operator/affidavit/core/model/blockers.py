@@ -3,10 +3,10 @@
 from affidavit.api.base import BlockedBy, Blocker, Clearer, Object
 from affidavit.core.model.conditions import Why
 
-_NOTHING_IN_THE_WAY = ("AsWanted", "Scheduled", "Expired", "Starting", "Running", "Standing")
+_NOTHING_IN_THE_WAY = ("AsWanted", "Scheduled", "Expired", "Starting", "Running", "Standing", "Sleeping", "Cancelled")
 
 _REASONS: dict[Clearer, str] = {
-    "Requester": "Conflict Denied NoRequester PolicyViolation Respelled PruneAfter",
+    "Requester": "Conflict Denied Impossible NoRequester PolicyViolation Respelled PruneAfter",
     "Approver": "AwaitingApproval",
     "Releaser": "Held NeedsAPerson NoWordFromKubelet",
     "PolicyOwner": "Suspended Unmanaged",
@@ -14,8 +14,8 @@ _REASONS: dict[Clearer, str] = {
     "Admin": "CollectorRefused ExpireBlocked GuardsMissing GuardsUnchecked InternalError JobRefused MaxMode NoPod "
     "RecheckFailed Restoring ScriptsUnread",
     "OutsideAdmin": "Active InUse",
-    "Nobody": "Backoff Deleting Dependency Expire Expiring InProgress Overlap Progressing Proposed Queued Released "
-    "TermEnding UnderTerm",
+    "Nobody": "Backoff Confirming Deleting Dependency Expire Expiring InProgress Overlap Progressing Proposed Queued "
+    "Released TermEnding UnderTerm",
 }
 _BY_REASON = {reason: who for who, reasons in _REASONS.items() for reason in reasons.split()}
 _BY_KIND: dict[str, Clearer] = {"DesiredState": "Requester", "ChangePolicy": "PolicyOwner", "Source": "SourceOwner"}

@@ -51,6 +51,14 @@ class Difference:
     def of(key: Key, unknown: Unknown, field: str | None, desired: Any) -> "Difference":
         return Difference(key, unknown.reason, field, desired, None, unknown.read, unknown.message, on=unknown.why.on)
 
+    @staticmethod
+    def before(
+        planned: PlannedChange, reason: Reason, desired: str, observed: str, obstacle: Why | None
+    ) -> "Difference":
+        """In a resource's existence, which the change would remove but for the obstacle."""
+        cause = obstacle.message if obstacle else None
+        return Difference(planned.key, reason, None, desired, observed, planned.read, cause, planned)
+
 
 @dataclass
 class Draft:

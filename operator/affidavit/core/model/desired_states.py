@@ -22,7 +22,11 @@ class UnclearEntry(NamedTuple):
     def of(entry: Entry, types: Types) -> "UnclearEntry":
         given = {name: [value] for name, value in entry.id.items()} | entry.for_each
         folded = {name: {value.casefold() for value in each} for name, each in given.items()}
-        return UnclearEntry(entry.type if entry.type in types else None, folded)
+        if (kind := types.get(entry.type)) is None:
+            return UnclearEntry(None, folded)
+        if kind.makes_others:  # what it makes is of another type, and an empty value stands for any
+            return UnclearEntry(None, {name: each for name, each in folded.items() if "" not in each})
+        return UnclearEntry(entry.type, folded)
 
     def covers(self, type_name: str, identity: Mapping[str, str]) -> bool:
         shared = [name for name in self.values if name in identity]
@@ -46,6 +50,8 @@ class IndexedDesiredState:
         """Why the validations could not be put to its claims."""
         self.validated_under: Boundaries | None = None
         self.read_at = 0.0
+        self.edited_at: float | None = None
+        """When this spec was first seen, unless an operator had judged it by then."""
         self.first_grant: float | None = None
         """When its first term began."""
         self._read_with: Types | None = None
@@ -53,6 +59,8 @@ class IndexedDesiredState:
     def read(self, types: Types, now: float) -> None:
         if types is self._read_with and not self.intent.met_defect:
             return
+        if self._read_with is None and self.obj.status.observed_generation != self.obj.metadata.generation:
+            self.edited_at = now
         self._read_with, self.read_at, self.validated_under = types, now, None
         self.intent = read_intent(self.obj.spec, types)
         self.unclear_entries = [UnclearEntry.of(entry, types) for entry in self.intent.unclear]

@@ -36,6 +36,7 @@ class Read:
         self.source = spec.source
         self.target = spec.target or None
         self.login = spec.login
+        self.version = spec.version
         self.read_at = read_at
         self.began = parse_time(read_at)
         self.request = spec.observed_read_request
@@ -79,7 +80,7 @@ class Read:
         """What bears on every resource at once. While it stays the same, only changed items need judging."""
         scopes = [(each.type, each.scope, each.state, each.only_odd_ids) for each in self.coverage]
         of_facts = [(each.type, each.scope, each.state, each.only_odd_ids) for each in self.fact_coverage]
-        return self.target, scopes, of_facts, self.meanings, self.misshapen
+        return self.target, self.version, scopes, of_facts, self.meanings, self.misshapen
 
 
 class _Index:
@@ -122,6 +123,8 @@ class Inventory:
     twins: dict[Key, list[Item]] = field(default_factory=dict)
     """Further items under an identity that `items` has already."""
     facts: Facts = field(default_factory=Facts)
+    facts_altered: bool = False
+    """The last advance changed a fact that was there already, such as a table's owner."""
     newest: Read | None = None
     """The latest read that ever stood."""
     refusal: str | None = None
@@ -146,7 +149,7 @@ class Inventory:
         """Moves on to the newest head that counts, and returns the keys of the items and facts that changed."""
         floor = max(not_before, self.newest.began if self.newest else 0)
         chosen = self.read if self.read and self.heads and self.read.began >= floor else None
-        self.refusal, self.ahead = None, False
+        self.refusal, self.ahead, self.facts_altered = None, False, False
         for head in self.heads.values():
             if head.ahead is None:
                 head.ahead = head.began > now + CLOCK_SKEW
@@ -196,9 +199,11 @@ class Inventory:
         old, coverage = self.facts.packed, read.fact_coverage if read else []
         new = {key: fact for page in pages for key, fact in page.facts.items()} if replaced else old
         changed = [key for key in replaced if old.get(key) != new.get(key)]
+        self.facts_altered = any(key in old and key in new for key in changed)
         if changed or coverage != self.facts.coverage:
             self.facts = Facts(new, coverage)
-        return changed
+        # A type's name alone stands for the list of its facts.
+        return [*changed, *{Key(type_of(key)) for key in changed if (key in old) != (key in new)}]
 
     def _stand(self, pages: list[Page]) -> list[Key]:
         before: dict[Key, tuple[Item | None, bool]] = {}

@@ -19,16 +19,21 @@ from affidavit.core.model.conditions import Why
 from affidavit.core.model.desired_states import IndexedDesiredState
 from affidavit.core.model.evidence import Observed, Unknown, View
 from affidavit.core.model.policies import Owners, Policy, tie
-from affidavit.core.model.proposals import EXISTENCE, IndexedProposal
+from affidavit.core.model.proposals import EXISTENCE
+from affidavit.core.planning.feasibility import Feasibility
+from affidavit.core.planning.granting import (
+    NEVER_GRANTED,
+    Granting,
+    by_policy,
+    covered_aspects,
+    latest_end,
+    values_before,
+)
 from affidavit.core.state import claims, history, spelling, terms
 from affidavit.core.state.claims import Standing
 from affidavit.core.state.system import SystemState
 
-Granting = list[IndexedProposal]
-"""The Proposals whose terms on a resource still run."""
-
 _REMOVE = Undo(remove=True)
-_NEVER_GRANTED = 0.0
 
 
 def compare(state: SystemState, desired: IndexedDesiredState, clock: Clock) -> Comparison:
@@ -46,6 +51,7 @@ class _Comparer:
         self.state, self.desired, self.clock = state, desired, clock
         self.result = Comparison()
         self._lost_first_record = terms.lost_first_record(state, desired)
+        self._facts = Feasibility(state, desired, clock)
         self._shared: dict[object, Change] = {}
         self._wait: Why | None = None
         """Why the resource at hand cannot be changed now, whatever differs."""
@@ -74,15 +80,18 @@ class _Comparer:
     def _against_evidence(self, key: Key, claim: Claim, owners: Owners) -> None:
         policy = owners.existence[0]
         running = self._running_terms(key)
-        seen = self._view(key, policy).existence(key)
+        view = self._view(key, policy)
+        seen = view.existence(key)
         if isinstance(seen, Unknown):
-            self._note_unknown(key, seen, None, PRESENT if claim.present else ABSENT)
+            self._without_evidence(key, claim, seen, view)
+        elif seen.item is None and claim.present:
+            if not self._facts.is_inherent(key, view):
+                self._create(key, claim, owners, seen, running, self._facts.obstacle(key, claim.fields, view))
         elif seen.item is None:
-            if claim.present:
-                self._create(key, claim, owners, seen, running)
+            if why := self._facts.still_there(key, view):
+                self._delete(key, claim, policy, seen, why)
         elif not claim.present:
-            planned = self._plan(key, policy, "delete", self._change("Delete", claim, uid=self._uid(seen)), seen)
-            self.result.differences.append(Difference(key, "Unwanted", None, ABSENT, PRESENT, seen.read, None, planned))
+            self._delete(key, claim, policy, seen)
         else:
             claim = self._completed(key, claim, seen.item.fields, running)
             if claim.fields:
@@ -90,12 +99,26 @@ class _Comparer:
             if running or policy.needs_terms:
                 self._extend(key, claim, owners, seen, running)
 
+    def _without_evidence(self, key: Key, claim: Claim, unknown: Unknown, view: View) -> None:
+        """A scope that cannot be read because it does not exist is no outage, for which a Proposal would wait."""
+        uncovered = claim.present and unknown.reason == "IncompleteCoverage"
+        if uncovered and (obstacle := self._facts.obstacle(key, claim.fields, view)):
+            self.result.differences.append(
+                Difference.of(key, unknown._replace(message=obstacle.message), None, PRESENT)
+            )
+        else:
+            self._note_unknown(key, unknown, None, PRESENT if claim.present else ABSENT)
+
+    def _delete(self, key: Key, claim: Claim, policy: Policy, seen: Observed, obstacle: Why | None = None) -> None:
+        planned = self._plan(key, policy, "delete", self._change("Delete", claim, uid=self._uid(seen)), seen, obstacle)
+        self.result.differences.append(Difference.before(planned, "Unwanted", ABSENT, PRESENT, obstacle))
+
     def _completed(self, key: Key, claim: Claim, observed: Mapping[str, Any], running: Granting) -> Claim:
         """What only a term keeps in place is still wanted, or it would not be extended with the claim."""
         kind, now = self.state.types[type_of(key)], dict(observed)
         fields = kind.completed(claim.fields, now)
         if running:
-            fields = kind.completed(fields, _restored(key, running, set(now), now))
+            fields = kind.completed(fields, values_before(key, running, set(now), now))
         return claim if fields is claim.fields else replace(claim, fields=fields)
 
     def _running_terms(self, key: Key) -> Granting:
@@ -131,7 +154,9 @@ class _Comparer:
             self.result.undecided.add(key)
         return later or view
 
-    def _create(self, key: Key, claim: Claim, owners: Owners, seen: Observed, running: Granting) -> None:
+    def _create(
+        self, key: Key, claim: Claim, owners: Owners, seen: Observed, running: Granting, obstacle: Why | None
+    ) -> None:
         policy = owners.existence[0]
         own = [each for each in self._own(running) if EXISTENCE in each.aspects(key)]
         expiry = self._expiry(key, claim, max(each.approved_end(key) for each in own) if own else math.inf)
@@ -139,12 +164,12 @@ class _Comparer:
         if signature not in self._shared:
             after = {name: value for name, value in claim.fields.items() if owners.of_field(name) == (policy,)}
             self._shared[signature] = self._change("Create", claim, expiry, _REMOVE, after=after)
-        planned = self._plan(key, policy, "create", self._shared[signature], seen)
+        planned = self._plan(key, policy, "create", self._shared[signature], seen, obstacle)
         if other := spelling.kept_as(self.state, key, self.desired.work_item):
             self.state.agenda.watch(other, self.desired.work_item)
             text = f"the system accepted {show(key)}, and shows only {show(other)}: spell the id as the system does"
             planned.blocked = planned.blocked or Why("Respelled", text)
-        self.result.differences.append(Difference(key, "Missing", None, PRESENT, ABSENT, seen.read, planned=planned))
+        self.result.differences.append(Difference.before(planned, "Missing", PRESENT, ABSENT, obstacle))
 
     def _fields(self, key: Key, claim: Claim, owners: Owners, seen: Observed, running: Granting) -> None:
         kind = self.state.types[type_of(key)]
@@ -165,7 +190,9 @@ class _Comparer:
         for policy, differences in differing.items():
             read = differences[0].read or seen.read
             planned = self._update(key, claim, policy, seen._replace(read=read), differences, running)
-            self.result.differences += [replace(each, planned=planned) for each in differences]
+            obstacle = self._facts.obstacle(key, planned.change.after, self._view(key, policy))
+            planned.blocked, cause = planned.blocked or obstacle, obstacle.message if obstacle else None
+            self.result.differences += [replace(each, planned=planned, message=cause) for each in differences]
 
     def _update(
         self, key: Key, claim: Claim, policy: Policy, seen: Observed, found: list[Difference], running: Granting
@@ -175,13 +202,13 @@ class _Comparer:
         over_these = [each for each in running if not each.aspects(key).isdisjoint(before)]
         own = self._own(running)
         timed = [EXISTENCE] if self._expiry(key, claim) != (None, None) else []
-        limits = filter(None, (_approved_until(own, key, aspect) for aspect in (*before, *timed)))
-        undo = Undo(restore=_restored(key, over_these, set(before), before))
+        limits = filter(None, (latest_end(own, key, aspect) for aspect in (*before, *timed)))
+        undo = Undo(restore=values_before(key, over_these, set(before), before))
         after = {name: claim.fields[name] for name in before}
         expiry = self._expiry(key, claim, min(limits, default=math.inf))
         change = self._change("Update", claim, expiry, undo, before=before, after=after, uid=self._uid(seen))
         planned = self._plan(key, policy, "update", change, seen)
-        if not (_aspects(over_these, key) - _aspects(own, key)).isdisjoint(before):
+        if not (covered_aspects(over_these, key) - covered_aspects(own, key)).isdisjoint(before):
             planned.blocked = planned.blocked or Why("UnderTerm", "another DesiredState's term covers it")
         return planned
 
@@ -190,18 +217,18 @@ class _Comparer:
 
         That concerns the claimed aspects that a term covers, and its existence wherever all access needs a term.
         """
-        aspects = _aspects(running, key) & {EXISTENCE, *claim.fields}
+        aspects = covered_aspects(running, key) & {EXISTENCE, *claim.fields}
         aspects |= {EXISTENCE} if owners.existence[0].needs_terms else set()
-        approved_until = {aspect: _approved_until(self._own(running), key, aspect) for aspect in sorted(aspects)}
-        if _NEVER_GRANTED in approved_until.values():
+        approved_until = {aspect: latest_end(self._own(running), key, aspect) for aspect in sorted(aspects)}
+        if NEVER_GRANTED in approved_until.values():
             self.result.unconfirmed = True  # access under someone else's authority must not count as Granted
         wanted_until = terms.claim_end(self.state, self.desired, key, claim)
         extendable = [
             each for each in sorted(aspects) if each == EXISTENCE or self._as_granted(key, claim, each, running)
         ]
-        for policy, managed in _by_policy(owners, extendable).items():
+        for policy, managed in by_policy(owners, extendable).items():
             if any(approved_until[aspect] < wanted_until for aspect in managed):
-                undo = Undo(remove=EXISTENCE in managed, restore=_restored(key, running, managed))
+                undo = Undo(remove=EXISTENCE in managed, restore=values_before(key, running, managed))
                 kept = self._created_with(key, running, seen) if undo.remove else {}
                 self._plan_extension(key, claim, policy, seen, undo, kept)
 
@@ -268,39 +295,13 @@ class _Comparer:
     def _uid(self, seen: Observed) -> str | None:
         return seen.item.uid if seen.item and self.state.types[type_of(seen.item.key)].binds_uid else None
 
-    def _plan(self, key: Key, policy: Policy, verb: Verb, change: Change, seen: Observed) -> PlannedChange:
-        planned = PlannedChange(key, policy, verb, change, seen.read, blocked=self._wait)
+    def _plan(
+        self, key: Key, policy: Policy, verb: Verb, change: Change, seen: Observed, obstacle: Why | None = None
+    ) -> PlannedChange:
+        planned = PlannedChange(key, policy, verb, change, seen.read, blocked=self._wait or obstacle)
         self.result.changes.append(planned)
         return planned
 
     def _note_unknown(self, key: Key, unknown: Unknown, field: str | None, wanted: object) -> None:
         self.result.differences.append(Difference.of(key, unknown, field, wanted))
         self.result.undecided.add(key)
-
-
-def _aspects(proposals: Granting, key: Key) -> set[str]:
-    return set().union(*(each.aspects(key) for each in proposals))
-
-
-def _approved_until(proposals: Granting, key: Key, aspect: str) -> float:
-    return max((each.approved_end(key) for each in proposals if aspect in each.aspects(key)), default=_NEVER_GRANTED)
-
-
-def _by_policy(owners: Owners, aspects: list[str]) -> dict[Policy, set[str]]:
-    """Each aspect is extended under its own policy, or a lax one could prolong what a strict one granted."""
-    found: dict[Policy, set[str]] = {}
-    for aspect in aspects:
-        if len(policies := owners.existence if aspect == EXISTENCE else owners.of_field(aspect)) == 1:
-            found.setdefault(policies[0], set()).add(aspect)
-    return found
-
-
-def _restored(key: Key, running: Granting, aspects: set[str], now: Json | None = None) -> Json:
-    """The values from before these terms: what is left of `now` when each is undone, the latest first."""
-    restored = dict(now or {})
-    for proposal in reversed(running):
-        change = proposal.changes[key]
-        for name, value in change.undo.restore.items() if change.undo else ():
-            if name in aspects:
-                restored[name] = values.undone(restored.get(name), change.after.get(name), value)
-    return restored

@@ -1,29 +1,40 @@
 """What is inside a policy's boundary, present, and claimed by nobody."""
 
+from collections.abc import Iterable
+
 from affidavit.api.times import parse_duration
 from affidavit.contract.changes import Change
+from affidavit.contract.facts import Facts
 from affidavit.contract.identity import Key, id_of, type_of
+from affidavit.contract.known import Known
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.comparison import PRESENT, Comparison, Difference, PlannedChange
 from affidavit.core.model.conditions import Why
-from affidavit.core.model.evidence import Observed, Unknown
+from affidavit.core.model.desired_states import IndexedDesiredState
+from affidavit.core.model.evidence import Observed, Unknown, View
+from affidavit.core.model.inventory import Inventory
 from affidavit.core.model.policies import Policy, tie
 from affidavit.core.model.proposals import EXISTENCE
+from affidavit.core.planning.feasibility import facts_about
 from affidavit.core.state import claims, history
 from affidavit.core.state.claims import Standing
 from affidavit.core.state.system import SystemState
 
 _DELETE = Change("Delete")
+_NO_FACTS = Facts()
+_FEW_MAKERS = 16
 
 
 def update_unexpected(state: SystemState, now: float) -> None:
     """Updates `state.pruning.unexpected` for the resources that were touched."""
     changed: set[str] = set()
     touched, state.pruning.prune_candidates = state.pruning.prune_candidates, set()
+    touched |= _made_by_any(state, touched)
+    known: dict[Facts, Known] = {}
     present = set().union(*(inventory.items.keys() & touched for inventory in state.evidence.inventories.values()))
     for key in touched:
         clock = Clock(now)
-        owner = _unexpected_under(state, key, clock) if key in present else None
+        owner = _unexpected_under(state, key, known, clock) if key in present else None
         if key not in present and key not in state.desired_states.by_resource:
             state.boundaries.forget(key)
         for name, since in state.pruning.unexpected.items():
@@ -38,16 +49,62 @@ def update_unexpected(state: SystemState, now: float) -> None:
         state.invalidate(WorkItem("ChangePolicy", name))
 
 
-def _unexpected_under(state: SystemState, key: Key, clock: Clock) -> str | None:
+def look_again_at_unclaimed(state: SystemState, inventory: Inventory) -> None:
+    """Whether something made one of them can depend on a fact, such as who owns its table."""
+    if any(policy.spec.modes.prune != "Ignore" for policy in state.policies.values()):
+        state.pruning.prune_candidates.update(inventory.items.keys() - state.desired_states.by_resource.keys())
+
+
+def _made_by_any(state: SystemState, makers: set[Key]) -> set[Key]:
+    """The items that these resources may have made: those of the right type that agree with them in a few id keys."""
+    starts = tuple(f"{name}\0" for name, kind in state.types.items() if kind.makes_others)
+    patterns = {state.types[type_of(key)].makes(id_of(key)) for key in makers if key.startswith(starts)}
+    found: set[Key] = set()
+    for inventory in state.evidence.inventories.values() if patterns else ():
+        rest = inventory.items.keys() - makers
+        for type_name, shared in {(name, shared if len(patterns) <= _FEW_MAKERS else ()) for name, shared in patterns}:
+            fitting = [key for key in rest if key.startswith(f"{type_name}\0")]
+            for part in ("\0".join(pair) for pair in shared):
+                fitting = [key for key in fitting if part in key]
+            found.update(fitting)
+    return found
+
+
+def _unexpected_under(state: SystemState, key: Key, known: dict[Facts, Known], clock: Clock) -> str | None:
     policy = state.boundaries.owners(key).pruner
-    if policy is None or type_of(key) not in state.types or _sheltered(state, key, policy, clock):
+    claimants = state.desired_states.by_resource.get(key, ())
+    if policy is None or type_of(key) not in state.types or _sheltered(state, key, claimants, policy, clock):
         return None
-    seen = state.evidence.views[policy.name].existence(key)
-    return policy.name if isinstance(seen, Observed) and seen.item else None
+    view = state.evidence.views[policy.name]
+    if not _is_present(view, key):
+        return None
+    facts = source.inventory.facts if (source := facts_about(view, key)) else _NO_FACTS
+    if facts not in known:
+        known[facts] = Known(facts, claimed=state.desired_states.by_resource)
+    makers = state.types[type_of(key)].made_by(id_of(key), known[facts])
+    return None if any(_is_wanted(state, each, policy, clock) for each in makers) else policy.name
 
 
-def _sheltered(state: SystemState, key: Key, policy: Policy, clock: Clock) -> bool:
-    for desired in () if policy.needs_terms else state.desired_states.by_resource.get(key, ()):
+def _is_present(view: View, key: Key) -> bool:
+    seen = view.existence(key)
+    return isinstance(seen, Observed) and seen.item is not None
+
+
+def _is_wanted(state: SystemState, maker: Key, pruner: Policy, clock: Clock) -> bool:
+    """Whether what this resource makes is wanted with it."""
+    claimants = state.desired_states.by_resource.get(maker, ())
+    wanting = [each for each in claimants if each.intent.claims[maker].present]
+    own = state.boundaries.owners(maker).existence if wanting else ()
+    # A claim that no policy has checked, or only a laxer one, must not keep access by merely being made.
+    if wanting and (not own or pruner.needs_terms) and not _is_present(state.evidence.views[pruner.name], maker):
+        return False
+    return _sheltered(state, maker, wanting, own[0] if own else pruner, clock)
+
+
+def _sheltered(
+    state: SystemState, key: Key, claimants: Iterable[IndexedDesiredState], policy: Policy, clock: Clock
+) -> bool:
+    for desired in () if policy.needs_terms else claimants:
         if claims.standing(state, desired, key, desired.intent.claims[key], clock) is Standing.LIVE:
             return True
     return any(EXISTENCE in each.aspects(key) for each in state.proposals.with_term_on(key))

@@ -75,7 +75,8 @@ def of_differences(state: SystemState, differences: list[Difference], current: C
             by_reason.setdefault(difference.reason, []).append(difference)
     found = {}
     for reason, group in by_reason.items():
-        group.sort(key=lambda each: (each.key, each.field or ""))
+        # One that says why it cannot be changed must not be lost behind 50 that are being proposed.
+        group.sort(key=lambda each: (not (each.planned and each.message), each.key, each.field or ""))
         for at, each in enumerate(group[:MAX_LISTED]):
             if each.planned and not each.message:
                 group[at] = replace(each, message=history.last_error(state.proposals, each.key))

@@ -63,7 +63,7 @@ def _change(tx: Transaction, present: dict[Key, list[tuple[GroupRole, Item]]], k
     group_role = held[0][0].oid if held else _new_group_role(tx, member, privilege)
     ((schema_oid,),) = tx.connection.execute("SELECT oid FROM pg_namespace WHERE nspname = $1::name", [schema])
     tx.written[key] = group_roles.uid(tx.database_oid, schema_oid, member, privilege)
-    return _fill(tx, group_role, schema, privilege, creators - {member})
+    return _fill(tx, group_role, member, schema, privilege, creators - {member})
 
 
 def _leave(tx: Transaction, group_role: GroupRole, member: int) -> str | None:
@@ -89,7 +89,7 @@ def _new_group_role(tx: Transaction, member: int, privilege: str) -> int:
     return group_role
 
 
-def _fill(tx: Transaction, group: int, schema: str, privilege: str, creators: set[int]) -> str | None:
+def _fill(tx: Transaction, group: int, member: int, schema: str, privilege: str, creators: set[int]) -> str | None:
     """Leaves the group role with the privilege on the schema's tables, present and future, and on no others."""
     owners = [tx.names[oid] for oid in creators & (tx.inherited | tx.assumable) if tx.names[oid] != "pg_database_owner"]
     wanted = [(schema, owner, "tables") for owner in owners or [tx.reached.login]]
@@ -100,7 +100,8 @@ def _fill(tx: Transaction, group: int, schema: str, privilege: str, creators: se
         f"""o.uid IN (SELECT 't' || c.oid FROM pg_class c WHERE {group_roles.COVERED}) AND o."schema" = $1::name"""
     )
     tables = {each.names: each for each in catalog.where(tx.connection, TABLES, covered, [schema])}
-    edits = [Edit("grant", names, group, privilege) for names in tables if (group, privilege) not in tables[names].acl]
+    lacking = (names for names, each in tables.items() if (group, privilege) not in each.acl and each.owner != member)
+    edits = [Edit("grant", names, group, privilege) for names in lacking]
     for each in catalog.granted_to(tx.connection, TABLES, [group]):
         tables[each.names] = each
         edits += [

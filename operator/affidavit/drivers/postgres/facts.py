@@ -112,7 +112,7 @@ class Describer:
 
     def fact(self, kind: Kind, each: Securable, *, has_acl: bool) -> Item | None:
         if kind is DEFAULTS:
-            return None
+            return self._of_default(each)
         identity = {"database": self._database, **dict(zip(kind.keys, each.names, strict=True))}
         grants: dict[str, list[str]] = {}
         for (grantee, privilege), grantors in each.acl.items():
@@ -133,3 +133,11 @@ class Describer:
             for field, schema, table in shape.links:
                 fields.setdefault(field, []).append({"schema": schema, "table": table})
         return Item(key_of(noun, identity), None, fields)
+
+    def _of_default(self, each: Securable) -> Item | None:
+        """Only where an owner has revoked from itself on what it will create. That can be done for all schemas only."""
+        schema, owner, objects = each.names
+        if schema or each.owner_has == self._of_owners[objects.removesuffix("s")]:
+            return None
+        key = key_of("objects", {"database": self._database, "owner": owner, "objects": objects})
+        return Item(key, None, {"ownerPrivileges": sorted(each.owner_has)})

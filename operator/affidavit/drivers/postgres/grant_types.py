@@ -1,13 +1,16 @@
 """The types of grants."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from affidavit.api.base import Json
 from affidavit.api.system import FieldSpec
-from affidavit.contract.identity import Key, key_of
+from affidavit.contract.identity import Key, id_of, key_of
+from affidavit.contract.known import Known, Reference
+from affidavit.contract.names import shown
 from affidavit.contract.types import Invalid
 from affidavit.contract.values import brief
-from affidavit.drivers.postgres import spelling
+from affidavit.drivers.postgres import objects, spelling
 from affidavit.drivers.postgres.base_type import PostgresType, role_key
 from affidavit.drivers.postgres.config import PUBLIC, Config
 
@@ -15,6 +18,7 @@ _ON_TABLES = ("SELECT", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "REFERENCES", 
 _ON_SEQUENCES = ("USAGE", "SELECT", "UPDATE")
 _ON_SCHEMAS = ("USAGE", "CREATE")
 _BY_DEFAULT = {"tables": _ON_TABLES, "sequences": _ON_SEQUENCES, "functions": ("EXECUTE",), "schemas": _ON_SCHEMAS}
+_DEFAULTS_OF = {f"{plural[:-1]}-grant": plural for plural in _BY_DEFAULT}
 _MAINTAIN_SINCE = 17
 
 _GRANT_OPTION = FieldSpec(name="grantOption", type="Boolean")
@@ -44,6 +48,14 @@ class Grant(PostgresType):
     ) -> None:
         super().__init__(config, name, ("database", *object_keys, "role", "privilege"), field)
         self._privileges = privileges
+        self._has_maintain = config.server_version >= _MAINTAIN_SINCE
+
+    def at_version(self, version: int) -> "Grant":
+        if self._has_maintain == (version >= _MAINTAIN_SINCE):
+            return self
+        other = copy.copy(self)
+        other._has_maintain = not self._has_maintain
+        return other
 
     def _spellers(self) -> dict[str, Callable[[str], str]]:
         return {
@@ -70,8 +82,7 @@ class Grant(PostgresType):
         if spelled["privilege"] != "ALL":
             message = f"{brief(identity['privilege'])} is not one of {', '.join(possible)} or ALL"
             raise Invalid(("id", "privilege"), message)
-        has_maintain = self._config.server_version >= _MAINTAIN_SINCE
-        return [spelled | {"privilege": each} for each in possible if has_maintain or each != "MAINTAIN"]
+        return [spelled | {"privilege": each} for each in possible if self._has_maintain or each != "MAINTAIN"]
 
     def check_claim(self, identity: Mapping[str, str], fields: Json) -> None:
         if identity["role"] == PUBLIC and self.same("grantOption", fields.get("grantOption"), True):
@@ -91,6 +102,39 @@ class Grant(PostgresType):
 
     def requires(self, identity: Mapping[str, str], fields: Json) -> Iterable[Key]:
         return () if identity["role"] == PUBLIC else (role_key(identity["role"]),)
+
+    def obstacle(self, identity: Mapping[str, str], fields: Json, known: Known) -> str | None:
+        if cause := super().obstacle(identity, fields, known):
+            return cause
+        if "column" in identity and (cause := objects.missing_column(identity, known)):
+            return cause
+        if identity["privilege"] == "MAINTAIN" and known.version and known.version < _MAINTAIN_SINCE:
+            return f"PostgreSQL {known.version} has no privilege MAINTAIN; it came with {_MAINTAIN_SINCE}."
+        return self._obstacle_of_role(identity, known)
+
+    def _obstacle_of_role(self, identity: Mapping[str, str], known: Known) -> str | None:
+        place, role, privilege = objects.containing(identity)[-1], identity["role"], identity["privilege"]
+        if known.field(place, "owner") != role or objects.owner_kept(place, privilege, known):
+            return None
+        owned = f"{shown(role)} owns {objects.describe(place)}"
+        return f"{owned}, and has revoked {privilege} from itself. An owner's rights are not managed: grant it by hand."
+
+    def inherent(self, identity: Mapping[str, str], known: Known) -> str | None:
+        cause = self._ownership(identity, known)
+        return cause if cause and not self.obstacle(identity, {}, known) else None
+
+    def _ownership(self, identity: Mapping[str, str], known: Known) -> str | None:
+        return objects.ownership(identity, known)
+
+    def made_by(self, identity: Mapping[str, str], known: Known) -> Iterator[Key]:
+        """The catalog does not say what made a grant, so this is each default that would."""
+        if (plural := _DEFAULTS_OF.get(self.name)) is None or not (claimed := known.claims_of("default-grant")):
+            return
+        owner = known.field(objects.containing(identity)[-1], "owner")
+        shared = {key: identity[key] for key in ("database", "role", "privilege")} | {"objects": plural}
+        for each in [str(owner)] if owner else sorted({id_of(key)["owner"] for key in claimed}):
+            for schema in ("",) if plural == "schemas" else ("", identity["schema"]):
+                yield key_of("default-grant", shared | {"schema": schema, "owner": each})
 
     def also_granted_by(self, identity: Mapping[str, str]) -> Iterable[Key]:
         return [key for key in self._givers(identity) if key != key_of(self.name, identity)]
@@ -131,8 +175,19 @@ class AllTablesGrant(Grant):
         if not self.same("complete", fields.get("complete", True), True):
             raise Invalid(("fields", "complete"), "can only be true; use table-grant for some of the tables")
 
+    def _ownership(self, identity: Mapping[str, str], known: Known) -> None:
+        """To own a schema gives no right on the tables that others create there."""
+
+    def _obstacle_of_role(self, identity: Mapping[str, str], known: Known) -> str | None:
+        role = Reference("role", identity["role"])
+        if known.version != 15 or known.field(role, "inherit") is not False or known.is_wanted(role):
+            return None
+        return f"Before PostgreSQL 16, an all-tables-grant cannot reach {shown(role.name)}, which is NOINHERIT."
+
 
 class DefaultGrant(Grant):
+    makes_others = True
+
     def __init__(self, config: Config) -> None:
         super().__init__(config, "default-grant", ("schema", "owner", "objects"), ())
 
@@ -151,6 +206,27 @@ class DefaultGrant(Grant):
 
     def requires(self, identity: Mapping[str, str], fields: Json) -> Iterable[Key]:
         return (*super().requires(identity, fields), role_key(identity["owner"]))
+
+    def makes(self, identity: Mapping[str, str]) -> tuple[str, tuple[tuple[str, str], ...]]:
+        shared = tuple((key, identity.get(key, "")) for key in ("role", "privilege", "database"))
+        return f"{identity.get('objects', '')[:-1]}-grant", shared
+
+    def _ownership(self, identity: Mapping[str, str], known: Known) -> str | None:
+        role, privilege = identity["role"], identity["privilege"]
+        own = role == identity["owner"] and known.fact(Reference("role", role))
+        return (
+            f"{shown(role)} has {privilege} as the owner of the {identity['objects']} that it creates" if own else None
+        )
+
+    def _obstacle_of_role(self, identity: Mapping[str, str], known: Known) -> str | None:
+        role, privilege = identity["role"], identity["privilege"]
+        scope = ("database", identity["database"]), ("owner", role)
+        if role != identity["owner"] or objects.owner_kept(
+            Reference("objects", identity["objects"], scope), privilege, known
+        ):
+            return None
+        revoked = f"{shown(role)} has revoked {privilege} from itself on the {identity['objects']} that it creates"
+        return f"{revoked}. An owner's rights are not managed: grant it by hand."
 
 
 def _privilege(text: str) -> str:

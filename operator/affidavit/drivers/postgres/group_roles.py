@@ -38,6 +38,10 @@ _HOLDINGS = f"""
     WHERE h.grantee = ANY($1::oid[])
     GROUP BY 1, 2, 3, 4, t.tables"""
 
+_OWNERS_OF_THE_REST = f"""
+    SELECT DISTINCT c.relowner FROM pg_class c WHERE c.relnamespace = $1::oid AND {COVERED} AND NOT EXISTS (
+        SELECT FROM {catalog.entries("c.relacl")} e WHERE e.grantee = $2::oid AND e.privilege_type = $3::text)"""
+
 
 class GroupRole(NamedTuple):
     oid: int
@@ -72,5 +76,9 @@ def read(connection: Connection, version: int, names: Mapping[int, str]) -> Iter
         # A table that moves to another schema takes its grants along. The defaults say which schema was meant.
         meant = [each for each in held if each[3]] or held
         for schema_oid, schema, privilege, by_default, on_all in meant:
-            complete = by_default and on_all and len(meant) == len(held)
+            complete = by_default and len(meant) == len(held)
+            if complete and not on_all:
+                # The grantee needs no grant on its own tables, and the runner usually could not make one.
+                owners = connection.execute(_OWNERS_OF_THE_REST, [schema_oid, oid, privilege]).fetchall()
+                complete = len(owners) == 1 and list(owners[0]) == members.get(oid)
             yield GroupRole(oid, schema_oid, schema, privilege, complete, members.get(oid, []))

@@ -57,11 +57,12 @@ def read(request: ReadRequest) -> Reading:
         overview = _enter(server, config, request)
     except Refused as error:
         return Reading(None, _coverage((*_OF_SERVER, *_OF_DATABASE), {}, "Failed", str(error)))
+    target, login, version = overview.reached.target, overview.reached.login, overview.reached.version
     matched = (name for name, ordinary in overview.databases.items() if ordinary and config.lists(name))
     listed = sorted({*config.named_databases, *matched})
     if len(listed) > MAX_DATABASES:
         message = f"config.databases matches {len(listed)} databases, and one ExternalSystem can read {MAX_DATABASES}"
-        return Reading(overview.reached.target, _coverage((*_OF_SERVER, *_OF_DATABASE), {}, "Failed", message))
+        return Reading(target, _coverage((*_OF_SERVER, *_OF_DATABASE), {}, "Failed", message), version=version)
     for name in _last.keys() - listed:
         del _last[name]
     # Those that failed last time go last, or a few that hang would use up the time of all the others.
@@ -80,8 +81,7 @@ def read(request: ReadRequest) -> Reading:
     replica = overview.reached.replica or any(database.replica for database in databases.values())
     work: dict[str, WorkState] = dict.fromkeys(overview.work, "Unknown") if replica else overview.work
     found, covered = _facts(overview, databases)
-    reached = overview.reached
-    return Reading(reached.target, coverage, items, work, login=reached.login, facts=found, fact_coverage=covered)
+    return Reading(target, coverage, items, work, login=login, version=version, facts=found, fact_coverage=covered)
 
 
 def _facts(overview: _Overview, databases: dict[str, _Database]) -> tuple[list[Item], list[Coverage]]:
