@@ -1,11 +1,18 @@
 """Questions about effective access, put to a driver's Reading with no cluster."""
 
 import time
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+from click.testing import CliRunner
 
 from affidavit.api.times import format_time
+from affidavit.cli import connection
+from affidavit.cli.main import main
 from affidavit.contract.identity import id_of, type_of
 from affidavit.service.access import document
 from affidavit.service.access.questions import Snapshot
+from tests.support.simulated_cluster import Client
 
 
 def stored(kind, name, spec, **rest):
@@ -38,3 +45,21 @@ def who_can(known, privilege, table):
 
 def what_can(known, role):
     return document.of_what_can(known.what_can(role))
+
+
+def client_of(objects, forbidden=()):
+    def of_kind(kind):
+        return [each for each in objects if each["kind"] == kind]
+
+    def get(kind, name):
+        return next((each for each in of_kind(kind) if each["metadata"]["name"] == name), None)
+
+    return Client(SimpleNamespace(all=of_kind, server=SimpleNamespace(get=get)), None, forbidden, ())
+
+
+def command(monkeypatch, objects, *args, exits=0, forbidden=()):
+    """What a command prints, in a namespace that holds these objects."""
+    monkeypatch.setattr(connection, "connect", lambda *_: nullcontext(client_of(objects, forbidden)))
+    done = CliRunner().invoke(main, args, catch_exceptions=False)
+    assert done.exit_code == exits, done.output
+    return done.output

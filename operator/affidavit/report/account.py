@@ -9,12 +9,15 @@ from typing import NamedTuple
 from affidavit.api.approval import ApprovalSpec
 from affidavit.api.proposal import ENDED
 from affidavit.api.times import format_time, parse_time
+from affidavit.contract.changes import expand
+from affidavit.contract.identity import Key
 from affidavit.contract.wording import counted
 from affidavit.core.execution.discharging import LATE_AFTER
 from affidavit.core.model.evidence import CHECKS
+from affidavit.report.focus import EVERYTHING, Focus
 from affidavit.report.holdings import STATES, TROUBLED, UNCHANGED, Holding, holdings
 from affidavit.report.ledger import Dossier, Episode, Ledger
-from affidavit.report.present import Subject
+from affidavit.report.present import Subject, narrowed
 
 _PASSING_DOUBT = 30.0
 """Every new system lacks evidence until its first read. Such a moment is among the Findings, and is no gap."""
@@ -61,6 +64,7 @@ class Account:
     """Those that did not."""
     episodes: list[Episode]
     subjects: Sequence[Subject]
+    focus: Focus = EVERYTHING
     gaps: list[Gap] = field(default_factory=list)
 
 
@@ -71,27 +75,44 @@ def draw_up(
     start: float | None,
     end: float | None,
     now: float,
+    focus: Focus = EVERYTHING,
 ) -> Account:
     def within(first: float, last: float | None) -> bool:
         return first <= (math.inf if end is None else end) and (last is None or start is None or last >= start)
 
     cases = {key: Case(each, list(_decisions(ledger, each))) for key, each in ledger.dossiers.items()}
     for holding in holdings(ledger, now):
-        if within(holding.since, holding.last):
+        holding.keys = [key for key in holding.keys if focus.has(key, holding.fate.other_id)]
+        if holding.keys and within(holding.since, holding.last):
             cases[holding.dossier.namespace, holding.dossier.facts.name].holdings.append(holding)
     started = sorted((each for each in cases.values() if each.holdings), key=lambda each: each.holdings[0].since)
     unstarted = [each for each in cases.values() if each.dossier.facts.record is None]
+    unstarted = [each for each in unstarted if not focus or any(map(focus.has, _keys(each.dossier)))]
     requests = [each for each in unstarted if within(each.dossier.times["proposed"], each.dossier.closed_at)]
     requests.sort(key=lambda each: each.dossier.times["proposed"])
     episodes = [each for each in ledger.episodes.values() if within(parse_time(each.facts.opened_at), each.closed_at)]
-    episodes.sort(key=lambda each: each.facts.opened_at)
-    account = Account(namespace, start, end, now, ledger, started, requests, episodes, subjects)
+    episodes = sorted((each for each in episodes if _may_concern(each, focus)), key=lambda each: each.facts.opened_at)
+    account = Account(namespace, start, end, now, ledger, started, requests, episodes, narrowed(subjects, focus), focus)
     account.gaps = [gap for case in started for gap in _gaps_of_case(case, ledger)]
     account.gaps += [*_gaps_of_evidence(account), *_gaps_of_records(account)]
     for (place, name), decisions in ledger.decisions.items():
         if (place, name) not in ledger.dossiers and any(within(at, at) for at, _ in decisions):
             account.gaps.append(Gap("ProposalUnrecorded", name, "there is a decision on it, and no other record"))
+    if focus:
+        compared = (each.key for subject in subjects for each in subject.comparisons)
+        named = {*compared, *(key for each in ledger.dossiers.values() for key in _keys(each))}
+        account.gaps += [Gap("NotNamed", "records", each) for each in focus.unheard_of(named)]
     return account
+
+
+def _keys(dossier: Dossier) -> Iterator[Key]:
+    return (key for key, _ in expand(dossier.facts.changes))
+
+
+def _may_concern(episode: Episode, focus: Focus) -> bool:
+    """A Finding lists only its first resources, and one about a whole source lists none."""
+    spec = episode.facts.spec
+    return len(spec.resources) < spec.count or any(focus.covers(each.type, each.id) for each in spec.resources)
 
 
 def _decisions(ledger: Ledger, dossier: Dossier) -> Iterator[Decision]:

@@ -3,13 +3,14 @@
 import graphlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from affidavit.api.record import Read
 from affidavit.contract.identity import Key, id_of, show, type_of
 from affidavit.contract.intent import Claim
 from affidavit.contract.types import Types
+from affidavit.report.focus import Focus
 
 MAX_NODES = 60
 _ONE_EACH = 16
@@ -54,6 +55,16 @@ class Subject:
     def tone(self) -> str:
         tones = [*(each.tone for each in self.comparisons), "doubt" if self.problems else "idle"]
         return min(tones, key=TONES.index)
+
+
+def narrowed(subjects: Sequence[Subject], focus: Focus) -> Sequence[Subject]:
+    """Without their graphs, whose nodes stand for whole entries. One with a problem might concern anything."""
+    if not focus:
+        return subjects
+    found = (
+        replace(s, comparisons=[each for each in s.comparisons if focus.has(each.key)], nodes=[]) for s in subjects
+    )
+    return [each for each in found if each.comparisons or each.problems]
 
 
 def graph(claims: Mapping[Key, Claim], types: Types, comparisons: Iterable[Compared]) -> list[Node]:

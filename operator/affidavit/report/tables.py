@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from affidavit.api.base import Json
 from affidavit.api.times import format_time
+from affidavit.contract.dotted import joined
 from affidavit.contract.identity import id_of, show
 from affidavit.contract.wording import ended_early, safe
 from affidavit.report.account import Account, Case
@@ -77,6 +78,8 @@ def as_data(account: Account) -> Json:
         "namespace": account.namespace,
         "from": _time(account.start),
         "to": _time(account.end),
+        "role": account.focus.role,
+        "table": joined(account.focus.table) or None,
         "generatedAt": _time(account.now),
         "gaps": [each._asdict() for each in account.gaps],
         "changes": list(rows(account)),

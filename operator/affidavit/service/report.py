@@ -7,6 +7,7 @@ from affidavit.core.model.agenda import Clock
 from affidavit.core.state.store import Store
 from affidavit.report import streams
 from affidavit.report.account import Account, draw_up
+from affidavit.report.focus import EVERYTHING, Focus
 from affidavit.report.ledger import Ledger
 from affidavit.report.present import TONES, Compared, Subject, graph
 from affidavit.service.cluster import JUDGED, Cluster
@@ -16,7 +17,13 @@ from affidavit.service.errors import ServiceError
 Period = tuple[float | None, float | None]
 
 
-def report(cluster: Cluster | None, paths: Sequence[str], period: Period, namespace: str | None = None) -> Account:
+def report(
+    cluster: Cluster | None,
+    paths: Sequence[str],
+    period: Period,
+    namespace: str | None = None,
+    focus: Focus = EVERYTHING,
+) -> Account:
     """Without a cluster, `namespace` narrows the streams."""
     ledger, namespace = Ledger(), cluster.namespace if cluster else namespace
     for path in paths:
@@ -25,7 +32,7 @@ def report(cluster: Cluster | None, paths: Sequence[str], period: Period, namesp
         except OSError as error:
             raise ServiceError(f"cannot read {path}: {error.strerror}") from None
     subjects = add_cluster(ledger, cluster.load(kinds=(*JUDGED, "Approval", "Finding")), time.time()) if cluster else []
-    return draw_up(ledger, subjects, namespace, *period, time.time())
+    return draw_up(ledger, subjects, namespace, *period, time.time(), focus)
 
 
 def add_cluster(ledger: Ledger, store: Store, now: float) -> list[Subject]:
