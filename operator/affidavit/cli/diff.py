@@ -10,8 +10,6 @@ import click
 from affidavit.api.base import Json
 from affidavit.api.record import Read
 from affidavit.api.times import parse_time
-from affidavit.cli import outlook
-from affidavit.cli.access import opened
 from affidavit.cli.connection import cluster_options
 from affidavit.cli.proposals import literal
 from affidavit.cli.references import reference
@@ -19,11 +17,9 @@ from affidavit.cli.terminal import output_option, print_data, refuse, safe, tabl
 from affidavit.contract.identity import id_of, show, type_of
 from affidavit.contract.wording import counted, span
 from affidavit.manifests.reader import Manifests, read_manifests
-from affidavit.service.access.document import of_opening
 from affidavit.service.cluster import Cluster
-from affidavit.service.diff.lines import Line, Section
 from affidavit.service.diff.preview import preview
-from affidavit.service.diff.sections import diff
+from affidavit.service.diff.sections import Line, Section, diff
 
 _SUBJECTS = ("DesiredState", "ExternalSystem", "ChangePolicy")
 _RESULTS = ("Agrees", "Drift", "Error", "NotEnoughEvidence")  # by exit status
@@ -51,7 +47,7 @@ def command(cluster: Cluster, name: str | None, paths: Sequence[str], everything
     if output:
         print_data(as_data(found), output)
     else:
-        click.echo(as_text(found, time.time(), everything))
+        click.echo(as_text(found, time.time()))
     raise SystemExit(status(found))
 
 
@@ -84,28 +80,20 @@ def _counts(found: Sequence[Section]) -> dict[str, int]:
     return dict(counts)
 
 
-def _refused(found: Sequence[Section]) -> int:
-    """How many resources a preview finds that no approval could bring about."""
-    by_subject = ({key for fate, keys in each.outlook.items() if fate.refused for key in keys} for each in found)
-    return sum(map(len, by_subject))
-
-
 def _speaks(section: Section) -> bool:
-    return bool(section.lines or section.outlook or section.problems or section.blind or section.notes)
+    return bool(section.lines or section.problems or section.blind or section.notes)
 
 
-def as_text(found: Sequence[Section], now: float, everything: bool = False) -> str:
+def as_text(found: Sequence[Section], now: float) -> str:
     counts = _counts(found)
     summary = [f"{counted(counts['agreeing'], 'resource')} as wanted"]
     summary += [f"{counts['differing']:,} not as wanted"] * bool(counts["differing"])
-    summary += [f"{refused:,} of them REFUSED"] if (refused := _refused(found)) else []
     summary += [f"{counts['unknown']:,} with not enough evidence"] * bool(counts["unknown"])
     if any(section.blind for section in found):
         summary.append("not enough evidence to rule out unexpected ones")
     if invalid := sum(bool(section.problems) for section in found):
         summary.append(f"{counted(invalid, 'object')} that cannot be compared")
-    shown = ((*_section(each, now), *outlook.as_text(each, now, everything)) for each in found if _speaks(each))
-    return "\n\n".join((*map("\n".join, shown), ", ".join(summary)))
+    return "\n\n".join((*("\n".join(_section(each, now)) for each in found if _speaks(each)), ", ".join(summary)))
 
 
 def _section(section: Section, now: float) -> Iterator[str]:
@@ -128,23 +116,18 @@ def _section(section: Section, now: float) -> Iterator[str]:
     if rows:
         yield table(_HEADER, rows)
     yield from (safe(f"[{number}] {detail}") for detail, number in numbers.items())
-    yield from opened(section.opens)
     yield from (safe(f"invalid: {problem}") for problem in section.problems)
     yield from (safe(each) for each in (*section.blind, *section.notes))
 
 
 def as_data(found: Sequence[Section]) -> Json:
     subjects = [_subject_data(section) for section in found if _speaks(section)]
-    refused = _refused(found)
-    result = "Refused" if refused and status(found) == 1 else _RESULTS[status(found)]
-    return {"result": result, **_counts(found), "refused": refused, "subjects": subjects}
+    return {"result": _RESULTS[status(found)], **_counts(found), "subjects": subjects}
 
 
 def _subject_data(section: Section) -> Json:
-    about: Json = {"kind": section.kind, "name": section.name, "system": section.system, "problems": section.problems}
-    compared = {"evidence": [*section.blind, *section.notes], "rows": [_row(line) for line in section.lines]}
-    about |= {"opens": list(map(of_opening, section.opens))} if section.opens else {}
-    return about | compared | outlook.as_data(section)
+    about = {"kind": section.kind, "name": section.name, "system": section.system, "problems": section.problems}
+    return about | {"evidence": [*section.blind, *section.notes], "rows": [_row(line) for line in section.lines]}
 
 
 def _row(line: Line) -> Json:

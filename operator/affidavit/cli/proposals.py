@@ -4,14 +4,12 @@ import json
 import math
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from affidavit.api.desired import FailedRun
-from affidavit.api.policy import ApprovalRules
 from affidavit.api.proposal import Proposal
 from affidavit.api.times import parse_time
-from affidavit.cli.access import opened
 from affidavit.cli.terminal import safe, table
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, compact, id_of, key_of, show, type_of
@@ -38,8 +36,7 @@ def labelled(facts: Iterable[tuple[str, object]]) -> str:
 
 
 def describe(shown: Review, now: float, everything: bool) -> str:
-    changes, opens = _changes(shown, now, everything), "\n".join(opened(shown.opens))
-    parts = _heading(shown.proposal, now), changes, opens, labelled(_consequences(shown, now))
+    parts = _heading(shown.proposal, now), _changes(shown, now, everything), labelled(_consequences(shown, now))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -66,17 +63,16 @@ def _consequences(shown: Review, now: float) -> Iterator[tuple[str, object]]:
         yield "Then", "after a new read, other Proposals may change these resources"
 
 
-def approvals_needed(rules: ApprovalRules, asked: bool) -> str:
-    return f"needs {counted(rules.quorum, 'approval')}" + ", not the requester's" * (rules.exclude_requester and asked)
-
-
 def _heading(proposal: Proposal, now: float) -> str:
     spec, meta, status = proposal.spec, proposal.metadata, proposal.status
-    asked = spec.desired_state_ref is not None
-    needs = approvals_needed(spec.policy_ref.approval, asked) if spec.mode == "Approve" else "needs no approval"
+    rules = spec.policy_ref.approval
+    needs = f"needs {counted(rules.quorum, 'approval')}" if spec.mode == "Approve" else "needs no approval"
+    if spec.mode == "Approve" and rules.exclude_requester and spec.desired_state_ref:
+        needs += ", not the requester's"
     if spec.escalation:
         needs += f", since {ESCALATIONS[spec.escalation]}"
     reads = (f"{each.source}, read {moment(parse_time(each.read_at), now)}" for each in spec.evidence)
+    asked = spec.desired_state_ref is not None
     return labelled(
         [
             ("Proposal", f"{meta.name} in namespace {meta.namespace}"),
@@ -108,18 +104,12 @@ def _runner(proposal: Proposal) -> Iterator[tuple[str, object]]:
 
 
 def _changes(shown: Review, now: float, everything: bool) -> str:
-    follows = shown.proposal.spec.partial and shown.decision.verdict != "written off"
-    more = "\nMore changes follow in further Proposals, each with its own decision." if follows else ""
-    return listed(shown.changes, shown.ends, now, everything) + more
-
-
-def listed(changes: Mapping[Key, Change], ends: Mapping[Key, float], now: float, everything: bool) -> str:
     """Like changes together. Whatever is left out for length is counted, and each kind of change keeps its heading."""
     groups: dict[tuple[str, tuple[str, ...]], list[Key]] = {}
     details: dict[int, tuple[str, ...]] = {}
-    for key, change in changes.items():
+    for key, change in shown.changes.items():
         if id(change) not in details:
-            details[id(change)] = (change.operation, *_details(change, ends[key], now))
+            details[id(change)] = (change.operation, *_details(change, shown.ends[key], now))
         groups.setdefault((type_of(key), details[id(change)]), []).append(key)
     lines: list[str] = []
     hidden = 0
@@ -135,6 +125,8 @@ def listed(changes: Mapping[Key, Change], ends: Mapping[Key, float], now: float,
         hidden += left_out
     if hidden:
         lines.append(f"NOT SHOWN: {counted(hidden, 'resource')} of these. --all lists every one.")
+    if shown.proposal.spec.partial and shown.decision.verdict != "written off":
+        lines.append("More changes follow in further Proposals, each with its own decision.")
     return "\n".join(map(safe, lines))
 
 
@@ -170,7 +162,7 @@ def _identities(keys: list[Key], room: int) -> tuple[list[str], int]:
             break
         lines.append(show(key_of(type_of(keys[0]), identity)) + (", for each" if for_each else ""))
         for name, values in for_each.items():
-            written = ", ".join(map(literal, values[:_MAX_VALUES])) + (", ..." if len(values) > _MAX_VALUES else "")
-            lines += _WRAPPER.wrap(f"  {name} ({len(values):,}): {written}")
+            listed = ", ".join(map(literal, values[:_MAX_VALUES])) + (", ..." if len(values) > _MAX_VALUES else "")
+            lines += _WRAPPER.wrap(f"  {name} ({len(values):,}): {listed}")
         shown += math.prod(min(len(values), _MAX_VALUES) for values in for_each.values())
     return lines, len(keys) - shown

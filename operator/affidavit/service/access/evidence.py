@@ -10,11 +10,11 @@ from typing import Literal, NamedTuple
 from affidavit.api.base import Json
 from affidavit.api.observation import Coverage
 from affidavit.api.policy import EvidenceSpec
-from affidavit.api.system import Source
+from affidavit.api.system import Source, SystemSpec
 from affidavit.api.times import format_duration, parse_duration
 from affidavit.contract.access import STALE, Evidence, Gap
 from affidavit.contract.coverage import Scopes
-from affidavit.contract.identity import key_of, show
+from affidavit.contract.dotted import quoted
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.evidence import Unknown, trusted_read
 from affidavit.core.model.inventory import Read
@@ -41,6 +41,7 @@ def gather(state: SystemState, objects: Iterable[Json], now: float) -> tuple[Evi
     assert state.system is not None
     specs = {each["metadata"]["name"]: each["spec"] for each in objects if each["kind"] == "Observation"}
     told: list[SourceRead] = []
+    silent: list[Gap] = []
     parts: dict[str, list[_Read]] = {"items": [], "facts": []}
     for source in state.system.spec.sources:
         inventory = state.evidence.inventories.get(source.name)
@@ -52,9 +53,14 @@ def gather(state: SystemState, objects: Iterable[Json], now: float) -> tuple[Evi
             for part, coverage in (("items", read.coverage), ("facts", read.fact_coverage)):
                 entries = (each for name in (*heads, *read.page_names) for each in specs[name].get(part) or ())
                 parts[part].append(_Read(read, problem, coverage, entries if read.target else ()))
-    silent = [each.problem for each in told if each.problem and each.problem.reason != STALE]
+        elif problem:
+            silent.append(problem._replace(reason="NoEvidence") if problem.reason == STALE else problem)
     items, facts = _Listing(parts["items"], silent, "items"), _Listing(parts["facts"], silent, "facts")
     return Evidence(state.system.spec, items, facts, now), told
+
+
+def nothing(system: SystemSpec, cause: Gap, now: float) -> Evidence:
+    return Evidence(system, _Listing((), [cause], "items"), _Listing((), [cause], "facts"), now)
 
 
 def _max_age(state: SystemState, source: Source) -> str:
@@ -102,7 +108,7 @@ class _Read:
 
 
 def _described(scope: Mapping[str, str], *, outermost: bool = False) -> str:
-    return show(key_of("", dict(list(scope.items())[: 1 if outermost else None]))).strip()
+    return " ".join(f"{key}={quoted(value)}" for key, value in list(scope.items())[: 1 if outermost else None])
 
 
 class _Listing:

@@ -2,19 +2,21 @@
 
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
 from affidavit import drivers
 from affidavit.api.base import Json
-from affidavit.api.system import DriverName
-from affidavit.contract.access import Analyst, Gap, Opening, Reach
+from affidavit.api.proposal import FrozenRunner
+from affidavit.api.system import DriverName, Source, SystemSpec
+from affidavit.contract.access import Analyst, Evidence, Gap, Opening, Reach
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key
 from affidavit.contract.suggesting import suggestion
 from affidavit.contract.types import Invalid
 from affidavit.kube.errors import ApiError
-from affidavit.service.access.evidence import SourceRead, gather, without_content
+from affidavit.service.access.evidence import SourceRead, gather, nothing, without_content
 from affidavit.service.access.standing import Standings
 from affidavit.service.cluster import Cluster, store_of
 from affidavit.service.errors import ServiceError, explained
@@ -91,22 +93,42 @@ def fetch(cluster: Cluster, system: str, kinds: Sequence[str] = _INTENT) -> Snap
 class Opener:
     """Says what changes open. It fetches a system's evidence once, and only if they may open anything."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._system = cache(lambda system: cluster.client.find(cluster.path("ExternalSystem", system)))
-        self._evidence = cache(lambda system: fetch(cluster, system, ["ChangePolicy"]).evidence)
+    def __init__(self, cluster: Cluster, runner: FrozenRunner | None = None) -> None:
+        """A Proposal's `runner` tells the driver to an approver who may not read the ExternalSystem."""
+        self._cluster, self._runner = cluster, runner
+        self._spec, self._evidence = cache(self._fetch_spec), cache(self._fetch_evidence)
 
     def opened_by(self, system: str, changes: Mapping[Key, Change]) -> Sequence[Opening]:
         """Empty if the driver cannot say. Evidence that cannot be had is a gap, and keeps nobody from deciding."""
         wanted = {key: each.after for key, each in changes.items() if each.operation != "Delete"}
+        spec = self._spec(system) if wanted else None
+        if spec is None or (analyst := drivers.analyst(spec.driver)) is None:
+            return []
+        if not any(analyst.may_open(key, fields) for key, fields in wanted.items()):
+            return []
         try:
-            raw = self._system(system) if wanted else None
-            analyst = drivers.analyst(raw["spec"]["driver"]) if raw else None
-            if analyst is None or not any(analyst.may_open(key, fields) for key, fields in wanted.items()):
-                return []
             return analyst.opens(self._evidence(system), wanted)
-        except (ApiError, ServiceError) as error:
-            cause = explained(error) if isinstance(error, ApiError) else str(error)
-            return [Opening("the change", gaps=[Gap("NoEvidence", cause)])]
+        except Invalid as error:
+            return [Opening("the change", gaps=[Gap("NoEvidence", f"ExternalSystem {system} is invalid: {error}")])]
+
+    def _fetch_spec(self, system: str) -> SystemSpec | None:
+        with suppress(ApiError, ServiceError, ValueError):
+            return SystemSpec.model_validate(self._cluster.get("ExternalSystem", system)["spec"])
+        if self._runner is None:
+            return None
+        return SystemSpec(driver=self._runner.driver, config=self._runner.config, sources=[Source(name="unknown")])
+
+    def _fetch_evidence(self, system: str) -> Evidence:
+        try:
+            return fetch(self._cluster, system, ["ChangePolicy"]).evidence
+        except (ApiError, ServiceError) as error:  # some roles are dangerous by their name alone
+            spec = self._spec(system)
+            assert spec is not None
+            return nothing(spec, _gap(error), time.time())
+
+
+def _gap(error: ApiError | ServiceError) -> Gap:
+    return Gap("NoEvidence", explained(error) if isinstance(error, ApiError) else str(error))
 
 
 def _driver(cluster: Cluster, system: str) -> DriverName:

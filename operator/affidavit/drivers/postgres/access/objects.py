@@ -25,8 +25,6 @@ class Object:
     kind: str = "table"
     row_security: bool = False
     row_security_forced: bool = False
-    shown_by: list[Name] = field(default_factory=list)
-    """The views on a table, and its parents."""
     closed: bool = False
     """A database that only superusers can connect to, since its connection limit is 0."""
 

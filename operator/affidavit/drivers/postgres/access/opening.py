@@ -21,7 +21,7 @@ MAX_DETAILED = 20
 """Roles whose tables are listed. The others still get their warnings."""
 
 _MAX_LINES = 12
-_NEWCOMER = "\0"  # stands for a member with nothing else. No role has this name
+_NEWCOMER = "?" * 64  # stands for a member that has nothing else. No role has so long a name
 _ATTRIBUTES = {
     "superuser": "is a SUPERUSER: it can do anything, in every database",
     "createRole": "has CREATEROLE: it can make roles, and before PostgreSQL 16 join any but a superuser",

@@ -43,6 +43,9 @@ def holdings(picture: Picture, name: Name, privilege: str, among: Container[str]
         else:
             bases = (Basis(key_of("column-grant", place | {"role": role, "column": column})),)
             yield Holding(role, Step("column-grant", f"granted {to}", bases), (column,))
+    if table.owner is None:  # without facts, nothing shows the role in between, or which tables it has reached
+        roles = filter(among.__contains__, picture.on_all_tables.get((name[:2], privilege), ()))
+        yield from (Holding(role, _on_all_tables(name, role, privilege)) for role in roles)
     if table.owner and table.owner in among and table.owner_holds(privilege):
         bases = (Basis(key_of("table-grant", place | {"role": table.owner}), ends_with_term=False),)
         yield Holding(table.owner, Step("ownership", f"owned by {quoted(table.owner)}", bases))
@@ -69,13 +72,16 @@ def path(route: Route, holding: Holding, name: Name, privilege: str) -> Path:
     if holding.role.startswith(_ALL_TABLES) and len(roles) > 1 and route.acting != holding.role:
         # The role in between is how the runner keeps an all-tables-grant, and nothing that anyone declared.
         roles = roles[:-1]
-        identity = {"database": name[0], "schema": name[1], "role": roles[-1], "privilege": privilege}
-        text = f"granted to {quoted(roles[-1])} on all tables of the schema"
-        last = Step("all-tables-grant", text, (Basis(key_of("all-tables-grant", identity)),))
+        last = _on_all_tables(name, roles[-1], privilege)
     switched = roles.index(route.acting)
     steps = (_membership(*pair, by_set_role=at + 1 == switched) for at, pair in enumerate(pairwise(roles)))
     everywhere = last.kind in ("predefined-role", "superuser")
     return Path(last.kind, (*steps, last), roles[1:], route.acting if switched else None, holding.columns, everywhere)
+
+
+def _on_all_tables(name: Name, role: str, privilege: str) -> Step:
+    key = key_of("all-tables-grant", {"database": name[0], "schema": name[1], "role": role, "privilege": privilege})
+    return Step("all-tables-grant", f"granted to {quoted(role)} on all tables of the schema", (Basis(key),))
 
 
 def _membership(member: str, group: str, *, by_set_role: bool) -> Step:

@@ -19,6 +19,8 @@ from affidavit.drivers.postgres.config import HELPER_PREFIX, PUBLIC, Config
 LEVELS = ("database", "schema", "table")
 
 _ROLE_FIELDS = {to_camel(name): name for name in Role.__annotations__}
+_DEPTHS = {name: at for at, level in enumerate(LEVELS, start=1) for name in (level, f"{level}-grant")}
+_DEPTHS |= {"column-grant": 3, "column-acl": 3, "all-tables-grant": 2}
 _KINDS = {"connection_limit": int, "valid_until": str}
 _ON_TABLES = ("table-grant", "column-grant")
 
@@ -31,6 +33,10 @@ class Picture:
         self.objects: dict[Name, Object] = {}
         self.defaults: set[tuple[str | None, ...]] = set()
         """The default-grants on tables: database, schema, owner, role and privilege."""
+        self.on_all_tables: dict[tuple[Name, str], dict[str, None]] = {}
+        """By schema and privilege: the roles with an all-tables-grant."""
+        self.shown_by: dict[Name, dict[Name, None]] = {}
+        """For a table: the views on it, and its parents."""
         self._damage: list[tuple[Name, Gap]] = []
         self._roles: dict[str, Role] = {}
         self._groups: dict[str, dict[str, Link]] = {}
@@ -40,24 +46,25 @@ class Picture:
         self._take(self._role, [*items("role"), *facts("role")])
         self._take(self._membership, [*items("membership"), *facts("membership")])
         self._take(self._default, items("default-grant"))
+        self._take(self._all_tables, items("all-tables-grant"))
         self._take(self._object, chain.from_iterable(map(facts, LEVELS)))
         self._take(self._hidden_grants, facts("column-acl"))
         self._take(self.assume_grant, [*items("database-grant"), *items("schema-grant")])
 
     def take_grants_on(self, table: str) -> None:
         """Grants on tables are nearly all of the evidence, so only those that bear on a question are taken in."""
-        self._take(self.assume_grant, [each for each in self._table_grants if each["id"].get("table") == table])
+        self._take(self.assume_grant, [each for each in self._table_grants if each["id"].get("table", table) == table])
 
     def take_grants_to(self, roles: Iterable[str]) -> None:
-        self._take(self.assume_grant, [each for role in roles for each in self._untaken.pop(role, ())])
+        self._take(self.assume_grant, [each for role in (*roles, None) for each in self._untaken.pop(role, ())])
 
     @property
     def _table_grants(self) -> Iterator[Json]:
         return chain.from_iterable(map(self.evidence.items.of, _ON_TABLES))
 
     @cached_property
-    def _untaken(self) -> dict[str, list[Json]]:
-        found: dict[str, list[Json]] = {}
+    def _untaken(self) -> dict[str | None, list[Json]]:
+        found: dict[str | None, list[Json]] = {}
         for each in self._table_grants:
             found.setdefault(each["id"].get("role"), []).append(each)
         return found
@@ -138,15 +145,18 @@ class Picture:
     def _take(self, take: Callable[[Identity, Json], None], entries: Iterable[Json]) -> None:
         """One that cannot be understood leaves a gap, and stops no other."""
         for entry in entries:
+            place = _name(entry["id"])
             try:
+                if len(place) != _DEPTHS.get(entry["type"], len(place)) or "\0" in "".join(entry["id"].values()):
+                    place = ()
+                    raise ValueError
                 take(entry["id"], entry.get("fields") or {})
                 unread = sorted(entry["gaps"].keys() - {"columns"}) if entry.get("gaps") else None
                 problem = unread and f"has no value for {', '.join(unread)}"
             except (LookupError, TypeError, ValueError, AttributeError):
                 problem = "is malformed"
             if problem:
-                place = _name(entry["id"]) if "database" in entry["id"] else ()
-                about = joined(place or entry["id"].values())
+                about = joined(entry["id"].values())
                 self._damage.append((place, Gap("Unreadable", f"the {entry['type']} {about} {problem}")))
 
     def _server(self, _: Identity, fields: Json) -> None:
@@ -167,6 +177,11 @@ class Picture:
         if identity["objects"] == "tables":
             self.defaults.add(tuple(identity[key] for key in ("database", "schema", "owner", "role", "privilege")))
 
+    def _all_tables(self, identity: Identity, _: Json) -> None:
+        self.on_all_tables.setdefault((_name(identity), identity["privilege"]), {})[self._mention(identity["role"])] = (
+            None
+        )
+
     def _object(self, identity: Identity, fields: Json) -> None:
         found = self._at(identity)
         found.owner = self._mention(fields["owner"])
@@ -174,9 +189,14 @@ class Picture:
         found.kind, found.closed = str(fields.get("kind", "table")), fields.get("connectionLimit") == 0
         found.row_security = _flag(fields, "rowSecurity", False)
         found.row_security_forced = _flag(fields, "forceRowSecurity", False)
-        found.shown_by = [
-            (identity["database"], str(schema), str(table)) for schema, table in fields.get("shownBy", ())
-        ]
+        for shown in fields.get("reads", ()):
+            self.shown_by.setdefault((identity["database"], shown["schema"], shown["table"]), {})[_name(identity)] = (
+                None
+            )
+        for parent in fields.get("parents", ()):
+            self.shown_by.setdefault(_name(identity), {})[identity["database"], parent["schema"], parent["table"]] = (
+                None
+            )
         self._hidden_grants(identity, fields)
 
     def _hidden_grants(self, identity: Identity, fields: Json) -> None:
@@ -186,15 +206,13 @@ class Picture:
                 self.assume_grant(held, {"grantOption": privilege.endswith("*")})
 
     def _at(self, identity: Identity) -> Object:
-        if not (name := _name(identity)):
-            raise KeyError("database")
-        if name not in self.objects:
+        if (name := _name(identity)) not in self.objects:
             self.objects[name] = Object()
         return self.objects[name]
 
     def _mention(self, role: str) -> str:
         """A role that no source reports itself still has what it was granted."""
-        if not isinstance(role, str):
+        if not isinstance(role, str) or "\0" in role:
             raise TypeError(role)
         if role not in self._roles and role != PUBLIC:
             self._roles[role] = Role()

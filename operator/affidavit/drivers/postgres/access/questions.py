@@ -33,7 +33,7 @@ def who_can(evidence: Evidence, privilege: str, table: str) -> Reach:
         reach.notes.append(f"no read shows the table {dotted.joined(name)}{_nearest_table(picture, name)}")
         picture.objects[name] = Object()
     Judge(picture, name[0]).judge(name, privilege, reach)
-    reach.notes += [*_notes_on(picture.objects[name], privilege), NOT_FOLLOWED]
+    reach.notes += [*_notes_on(picture, name, privilege), NOT_FOLLOWED]
     return reach
 
 
@@ -49,7 +49,9 @@ def what_can(evidence: Evidence, role: str) -> Reach:
         return Reach({"role": role, "login": None}, gaps=picture.gaps(), notes=[f"no read shows the role {absent}"])
     reach = reach_of(picture, role)
     unread = sorted(picture.database_owners.keys() - {*picture.databases, "template0", "template1"})
-    reach.notes += [f"not read, and so not judged: the databases {some(map(dotted.quoted, unread))}"] * bool(unread)
+    if unread:
+        names = some(map(dotted.quoted, unread))
+        reach.notes.append(f"not read, and so not judged: the database{'s' * (len(unread) > 1)} {names}")
     reach.notes.append(NOT_FOLLOWED)
     return reach
 
@@ -129,12 +131,17 @@ def _nearest_table(picture: Picture, name: Name) -> str:
     return f"; did you mean {closest(dotted.joined(name), alike) or alike[0]}?"
 
 
-def _notes_on(table: Object, privilege: str) -> Iterable[str]:
+def _notes_on(picture: Picture, name: Name, privilege: str) -> Iterable[str]:
+    table = picture.objects[name]
     if PUBLIC in table.holders(privilege):
         yield "PUBLIC holds it, and so will every role that is created later"
     if table.row_security:
         yield "row security is on: its policies, which are not evaluated, decide the rows of those to whom it applies"
     if table.kind == "view":
         yield "it is a view: whether the tables beneath it can be reached through it is not judged"
-    if table.shown_by:
-        yield f"its rows can also be reached through {some(map(dotted.joined, table.shown_by))}: ask about each"
+    found, seen = [name], {name}
+    for each in found:
+        found += (further := sorted(picture.shown_by.get(each, {}).keys() - seen))
+        seen.update(further)
+    if found[1:]:
+        yield f"its rows can also be reached through {some(map(dotted.joined, found[1:]))}: ask about each"
