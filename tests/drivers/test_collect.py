@@ -68,7 +68,9 @@ class Fleet:
             raise self.error
         executions = {each.proposal: self.work for each in request.holds}
         facts = {"facts": self.facts, "fact_coverage": [Coverage(type="rack", state="Complete")]} if self.facts else {}
-        return Reading("rack-7", [Coverage(type="server", state="Complete")], list(self.items), executions, **facts)
+        return Reading(
+            "rack-7", [Coverage(type="server", state="Complete")], list(self.items), executions, version=18, **facts
+        )
 
     def start(self):
         client = Client(from_text(self.api.kubeconfig("admin")))
@@ -244,6 +246,16 @@ def test_facts_have_pages_of_their_own_that_are_written_once(fleet):
     assert "pages" not in head
     assert fleet.ask()["factPages"] == head["factPages"]
     assert fleet.writes == ["PUT"]
+
+
+def test_a_read_that_reached_nothing_repeats_the_version_even_after_a_restart(fleet):
+    fleet.start()
+    assert fleet.ask()["version"] == 18
+    fleet.stop()
+    fleet.error = OSError("no route")
+    fleet.start()
+    head = fleet.ask()
+    assert (head["coverage"][0]["state"], head["version"]) == ("Failed", 18)
 
 
 def test_facts_that_the_api_server_refuses_do_not_keep_the_items_from_it(fleet):

@@ -11,6 +11,7 @@ from affidavit.core.model.agenda import Clock
 from affidavit.core.model.conditions import Why
 from affidavit.core.model.desired_states import IndexedDesiredState
 from affidavit.core.model.evidence import Observed, TrustedRead, View
+from affidavit.core.model.inventory import Read
 from affidavit.core.state import claims, history
 from affidavit.core.state.system import SystemState
 
@@ -74,7 +75,7 @@ class Feasibility:
     def _refusal(self, reason: str, cause: str, source: TrustedRead) -> Why:
         """People make a table and claim it at once. So a new claim is refused only by a read that began after it."""
         since = self.desired.edited_at
-        if not since or source.read.answers(history.milliseconds(since)) or self.clock.reached(since + _CONFIRM_WITHIN):
+        if not since or _began_after(source.read, since) or self.clock.reached(since + _CONFIRM_WITHIN):
             return Why(reason, cause)
         self.state.evidence.want_read(since, self.clock)
         self.state.agenda.awaiting_read.add(self.desired.work_item)
@@ -91,6 +92,11 @@ class Feasibility:
 
     def _watch(self, key: Key) -> None:
         self.state.agenda.watch(key, self.desired.work_item)
+
+
+def _began_after(read: Read, moment: float) -> bool:
+    """A source's clock may be off. That only makes a refusal come early, and the next read lifts it."""
+    return read.began > moment or read.answers(history.milliseconds(moment))
 
 
 def _will_be_made(state: SystemState, clock: Clock, key: Key) -> bool:
