@@ -6,6 +6,8 @@ from typing import Any
 from affidavit.api.base import Json
 from affidavit.api.system import FieldSpec
 from affidavit.contract.identity import Key
+from affidavit.contract.known import Known, Reference
+from affidavit.contract.names import shown
 from affidavit.contract.types import Invalid
 from affidavit.contract.values import brief
 from affidavit.drivers.postgres import spelling
@@ -74,3 +76,15 @@ class Membership(PostgresType):
 
     def requires(self, identity: Mapping[str, str], fields: Json) -> Iterable[Key]:
         return role_key(identity["role"]), role_key(identity["memberOf"])
+
+    def obstacle(self, identity: Mapping[str, str], fields: Json, known: Known) -> str | None:
+        member = Reference("role", identity["role"])
+        if identity["memberOf"] in (member.name, "pg_database_owner"):
+            return f"PostgreSQL does not let {shown(member.name)} be made a member of {shown(identity['memberOf'])}."
+        if known.version == 15 and self.same(SET, fields.get(SET), False):
+            return f"Before PostgreSQL 16, {SET} is always true."
+        if known.version == 15 and INHERIT in fields and not known.is_wanted(member):
+            inherits = known.field(member, "inherit")
+            if inherits is not None and not self.same(INHERIT, fields[INHERIT], inherits):
+                return f"Before PostgreSQL 16, {INHERIT} is always the field inherit of the role {shown(member.name)}."
+        return super().obstacle(identity, fields, known)
