@@ -60,7 +60,9 @@ def _change(tx: Transaction, present: dict[Key, list[tuple[GroupRole, Item]]], k
     creators = {oid for (oid,) in tx.connection.execute(_CREATORS, [schema])}
     if not creators:
         raise Refused(f"there is no schema {brief(schema)}")
-    group_role = held[0][0].oid if held else _new_group_role(tx, member, privilege)
+    name = f"{group_roles.PREFIX}{privilege.lower()}_{secrets.token_hex(6)}"
+    group_role = held[0][0].oid if held else tx.create_role(name)
+    _join(tx, member, group_role)
     ((schema_oid,),) = tx.connection.execute("SELECT oid FROM pg_namespace WHERE nspname = $1::name", [schema])
     tx.written[key] = group_roles.uid(tx.database_oid, schema_oid, member, privilege)
     return _fill(tx, group_role, member, schema, privilege, creators - {member})
@@ -78,15 +80,14 @@ def _leave(tx: Transaction, group_role: GroupRole, member: int) -> str | None:
     return memberships.revoke(tx, member, group_role.oid)
 
 
-def _new_group_role(tx: Transaction, member: int, privilege: str) -> int:
+def _join(tx: Transaction, member: int, group_role: int) -> None:
+    """Also mends a membership that has stopped inheriting."""
     if tx.reached.version < 16:
         ((inherits,),) = tx.connection.execute("SELECT rolinherit FROM pg_roles WHERE oid = $1::oid", [member])
         if not inherits:
             raise Refused("before PostgreSQL 16, an all-tables-grant cannot reach a role that is NOINHERIT")
-    group_role = tx.create_role(f"{group_roles.PREFIX}{privilege.lower()}_{secrets.token_hex(6)}")
     options = "WITH INHERIT TRUE, SET FALSE" if tx.reached.version >= 16 else ""
     tx.connection.execute(f"GRANT {tx.role(group_role)} TO {tx.role(member)} {options}")
-    return group_role
 
 
 def _fill(tx: Transaction, group: int, member: int, schema: str, privilege: str, creators: set[int]) -> str | None:
