@@ -9,6 +9,7 @@ import jsonschema
 import pytest
 
 from affidavit import drivers
+from affidavit.contract.identity import key_of
 from affidavit.contract.reading import Item
 from affidavit.contract.types import Invalid
 from affidavit.drivers.exec import sidecar
@@ -171,6 +172,14 @@ def test_an_item_without_a_usable_id_makes_its_scope_partial_and_the_rest_is_rea
     assert [item.key for item in reading.items] == [server("web")]
     assert coverage.state == "Partial" and cause in coverage.message
     assert coverage.shows_absence({"name": "db"}) is shows_absence
+
+
+def test_a_command_may_say_what_exists_and_an_odd_fact_proves_no_absence():
+    facts = [{"type": "region", "id": {"region": name}} for name in ("eu", 7)]
+    output = {"target": "rack-7", "coverage": [{"type": "server", "state": "Complete"}], "items": []}
+    reading = printing(output | {"facts": facts, "factCoverage": [{"type": "region", "state": "Complete"}]}).read()
+    assert reading.facts == [Item(key_of("region", {"region": "eu"}))]
+    assert [each.state for each in (*reading.coverage, *reading.fact_coverage)] == ["Complete", "Partial"]
 
 
 def test_the_same_output_is_checked_once_but_again_under_other_types():

@@ -8,6 +8,7 @@ from affidavit.core.model.comparison import Comparison, Draft
 from affidavit.core.model.conditions import Why
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.planning import expiry, freezing
+from affidavit.core.planning.feasibility import IMPOSSIBLE
 from affidavit.core.planning.judging import judge
 from affidavit.core.state.indexes import WorkloadIndex
 from affidavit.core.state.system import SystemState
@@ -80,12 +81,20 @@ def _of_changes(state: SystemState, proposal: IndexedProposal, subject: WorkItem
         twins = (each for each in state.proposals.of(subject) if each.key == proposal.key and not each.ended)
         twin = min(twins, key=lambda each: _precedence(each, draft))
         return Standing(None if twin is proposal or twin.started_at else f"Proposal {twin.name} has the same changes")
+    if cause := _impossible(proposal, comparison):
+        return Standing(cause)
     # Without an approval to lose, it makes way for a Proposal of those changes that can be checked.
     approved = approvals.tally(state.namespace, proposal, clock).approvers if draft else []
     intact = draft is None or (approved and freezing.includes_draft(proposal, draft))
     if intact and _only_undecided(proposal, comparison):
         return Standing(unknown=Why("NotEnoughEvidence", "its changes cannot be checked against the evidence now"))
     return Standing("the intent or the evidence changed")
+
+
+def _impossible(proposal: IndexedProposal, comparison: Comparison) -> str | None:
+    """It must not stay open to approval just because another of its changes cannot be checked now."""
+    blocked = (each.blocked for each in comparison.changes if each.blocked and each.key in proposal.changes)
+    return next((f"it can no longer be made: {why.message}" for why in blocked if why.reason == IMPOSSIBLE), None)
 
 
 def _precedence(proposal: IndexedProposal, draft: Draft) -> tuple[bool, bool, float, str]:

@@ -59,6 +59,14 @@ class ReadItem(TypedDict):
 
 
 @with_config(_EXACT)
+class ReadFact(TypedDict):
+    type: Label
+    """The id key by which resources name such an object."""
+    id: Json
+    """Its name under that key, and the id keys of what holds it, as strings."""
+
+
+@with_config(_EXACT)
 class ReadMeaning(TypedDict):
     type: Label
     """The resource type."""
@@ -90,6 +98,10 @@ class ReadOutput(TypedDict):
     """A hold that is left out is Unknown."""
     meanings: NotRequired[list[ReadMeaning]]
     """Left out, the source measures what the types mean."""
+    facts: NotRequired[list[ReadFact]]
+    """The objects that exist, of those that resources' ids name."""
+    factCoverage: NotRequired[Annotated[list[ReadCoverage], Field(max_length=MAX_COVERAGE)]]
+    """Which facts were listed. Only Complete shows that an object does not exist."""
 
 
 class InputChange(Model):

@@ -116,13 +116,26 @@ def _reading(document: Any, types: Types, redact: Redactor) -> Reading:
     coverage = _each("coverage", output["coverage"], lambda given: _coverage(given, types, redact))
     left_out: list[Coverage] = []
     found = _each("items", items, lambda given: _item_or_gap(given, types, left_out, redact))
+    facts, fact_coverage = _facts(output, redact)
     return Reading(
         target=output["target"],
         coverage=with_left_out(coverage, left_out),
         items=[item for item in found if item],
         executions=states,
         meanings=None if meanings is None else [Meaning(**each) for each in meanings],
+        facts=facts,
+        fact_coverage=fact_coverage,
     )
+
+
+def _facts(output: ReadOutput, redact: Redactor) -> tuple[list[Item], list[Coverage]]:
+    facts, left_out = [], []
+    for given in output.get("facts", ()):
+        try:
+            facts.append(Item(checked_key(given["type"], given["id"])))
+        except LeftOut as odd:
+            left_out.append(odd.coverage.model_copy(update={"message": redact(str(odd))}))
+    return facts, with_left_out([_stated(each, redact) for each in output.get("factCoverage", ())], left_out)
 
 
 def _with_plain_messages(document: Any) -> Any:
@@ -147,11 +160,13 @@ def _each(member: str, given: list[Given], convert: Callable[[Given], Made]) -> 
 
 
 def _coverage(given: ReadCoverage, types: Types, redact: Redactor) -> Coverage:
-    kind = _type(given["type"], types)
-    scope = given.get("scope", {})
-    _check_keys("scope", scope, kind)
+    _check_keys("scope", given.get("scope", {}), _type(given["type"], types))
+    return _stated(given, redact)
+
+
+def _stated(given: ReadCoverage, redact: Redactor) -> Coverage:
     message = clip(redact(given.get("message") or "")) or None
-    return Coverage(type=kind.name, scope=scope, state=given["state"], message=message)
+    return Coverage(type=given["type"], scope=given.get("scope", {}), state=given["state"], message=message)
 
 
 def _item_or_gap(given: object, types: Types, left_out: list[Coverage], redact: Redactor) -> Item | None:

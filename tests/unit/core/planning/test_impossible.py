@@ -98,3 +98,18 @@ def test_a_term_ends_whatever_the_facts_say(sim):
     sim.advance(300)
     assert not sim.outside.things
     assert sim.condition("DesiredState", "audit", "Converged") == ("True", "Expired")
+
+
+@pytest.mark.parametrize("other_is_in_doubt", [False, True])
+def test_a_pending_proposal_is_superseded_when_its_object_goes(sim, other_is_in_doubt):
+    sim.apply(desired("audit", "orders", "invoices"))
+    sim.settle()
+    name = sim.proposal(phase="Pending")["metadata"]["name"]
+    exist(sim, "invoices")
+    if other_is_in_doubt:
+        partial = {"type": "grant", "scope": {"name": "invoices"}, "state": "Partial"}
+        sim.source.amend["coverage"] = [{"type": "grant", "state": "Complete"}, partial]
+    read(sim)
+    status = sim.get("Proposal", name)["status"]
+    assert status["phase"] == "Superseded"
+    assert "There is no name orders." in status["message"]
