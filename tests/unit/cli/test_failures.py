@@ -121,7 +121,8 @@ def test_the_approver_hears_of_another_request_s_failure_and_its_requester_is_no
     sim.delete("DesiredState", "task")
     sim.settle()
     (name,) = ask(exits=3, timeout="10s", state=desired("second", "orders"))["proposals"]
-    assert "Last attempt" not in affidavit("approve", name, exits=2, forbidden=["Proposal"])
+    assert REFUSAL in sim.get("Proposal", name)["status"]["message"]
+    assert REFUSAL in affidavit("approve", name, exits=2, forbidden=["Proposal"])
     assert REFUSAL in affidavit("approve", name, "--yes", data=True)["lastFailure"]["message"]
 
 

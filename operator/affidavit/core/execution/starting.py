@@ -16,7 +16,7 @@ from affidavit.core.model.effects import Fetch, LiveRead, Need, Step, annotate, 
 from affidavit.core.model.lifecycle import move
 from affidavit.core.model.pods import Job, Pod
 from affidavit.core.model.proposals import IndexedProposal
-from affidavit.core.state import history, terms
+from affidavit.core.state import failures, history, terms
 from affidavit.core.state.indexes import Failure, ProposalIndex, RequestLog, WorkloadIndex
 from affidavit.core.state.system import SystemState
 
@@ -44,7 +44,7 @@ def advance(state: SystemState, proposal: IndexedProposal, capacity: RunnerCapac
         text = f"denied by {denial.spec.approver}" + (f": {denial.spec.comment}" if denial.spec.comment else "")
         return _end(proposal, "Denied", Why("Denied", text), clock, fact("Approved", False, Why("Denied", text)))
     superseded, unknown = superseding.standing(state, proposal, clock)
-    approved = _approved(proposal, tally)
+    approved = _with_last_failure(state.proposals, proposal, _approved(proposal, tally))
     if not superseded and tally.expired and approved.status != "True":
         superseded = f"the approval of {tally.expired[0]} expired"
     if proposal.spec.mode == "Approve" and state.namespace.guards_enforced and proposal.waits_for == _GUARDS_MISSING:
@@ -89,6 +89,15 @@ def _approved(proposal: IndexedProposal, tally: Tally) -> Fact:
     cause = f", since {ESCALATIONS[spec.escalation]}" if spec.escalation else ""
     text = f"it has {len(tally.approvers)} of {rules.quorum} approvals under policy {spec.policy_ref.name}{cause}"
     return fact("Approved", False, Why("AwaitingApproval", text))
+
+
+def _with_last_failure(proposals: ProposalIndex, proposal: IndexedProposal, approved: Fact) -> Fact:
+    """The Event and the webhook that call an approver carry this message."""
+    tried = proposal.changes.keys() & proposals.by_resource.keys() if approved.why.reason == "AwaitingApproval" else ()
+    if failure := tried and failures.before(proposal, {each for key in tried for each in proposals.on(key)}):
+        message = f"{approved.why.message}; {failures.in_words(failure)}"
+        return approved._replace(why=approved.why._replace(message=message))
+    return approved
 
 
 def _obstacle(state: SystemState, proposal: IndexedProposal, approved: Fact, clock: Clock) -> Why | None:
