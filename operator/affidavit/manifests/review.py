@@ -15,6 +15,7 @@ from affidavit.api.system import ExternalSystem
 from affidavit.contract.identity import Key, combinations, key_of, type_of
 from affidavit.contract.intent import Claim, Intent, disagreement, read_intent
 from affidavit.contract.types import Invalid, Path, Types
+from affidavit.contract.values import canonical
 from affidavit.core.model import policies
 from affidavit.core.model.agenda import Clock
 from affidavit.drivers import types_of
@@ -118,7 +119,8 @@ class _System:
         self._name, self._result, self._clock = name, result, Clock(now)
         self._spec = system.object.spec if system else None
         self._types: Types | None = None
-        self._claims: dict[Key, list[_Claimed]] = {}
+        self._claims: dict[Key, dict[tuple[bool, str], list[_Claimed]]] = {}
+        """Those that want just the same are compared as one, or a resource that all share would cost quadratic time."""
         if system:
             try:
                 self._types = types_of(system.object.spec)
@@ -186,13 +188,14 @@ class _System:
         yield from ((f"PolicyViolation: {each}", False) for each in violations)
         if violations:
             return
-        others = self._claims.setdefault(key, [])
-        for other in filter(mine.overlaps, others):
-            if part := disagreement(types[type_of(key)], claim, other.claim):
+        by_wish = self._claims.setdefault(key, {})
+        for alike in by_wish.values():
+            part = disagreement(types[type_of(key)], claim, alike[0].claim)
+            if other := part and next(filter(mine.overlaps, alike), None):
                 name = other.manifest.object.metadata.name
                 yield f"Conflict: DesiredState {name} at {_where(other.manifest)} differs in {part}", False
                 return
-        others.append(mine)
+        by_wish.setdefault((claim.present, canonical(claim.fields) if claim.fields else ""), []).append(mine)
 
     def _observation(self, observation: Observation) -> Iterator[Invalid]:
         spec = observation.spec
