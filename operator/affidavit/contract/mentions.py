@@ -6,7 +6,7 @@ fault if it can be reached, and what it names is lacking in every type under whi
 """
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from affidavit.contract.syntax import Node
@@ -59,6 +59,24 @@ def fault_in(tree: Node, kinds: Sequence[ResourceType], converts: Converts) -> s
         if each.reached and not each.reached & ~each.lacking:
             return each.what if isinstance(each.what, str) else walk.complaint(each.what, each.reached)
     return walk.complaint(walk.never_there[0], walk.all) if walk.never_there and not result.true else None
+
+
+def reads(node: Node) -> Iterator[Path]:
+    """The parts of `resource` on which the value may depend. A macro's variable of that name only adds to them."""
+    if (path := _path(node)) is not None:
+        yield path
+    else:
+        for part in node.parts:
+            yield from reads(part)
+
+
+def _path(node: Node) -> Path | None:
+    match node:
+        case Node("name", "resource" | ".resource"):
+            return ()
+        case Node("select" | "has", name, (owner,)) | Node("call", "_[_]", (owner, Node("text", name))):
+            return None if (path := _path(owner)) is None else (*path, name)
+    return None
 
 
 class _Walk:

@@ -1,13 +1,13 @@
 """CEL conditions on a claim: a policy's `validations`, and a workspace's rules."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from affidavit.api.base import Json, clip
 from affidavit.api.times import format_time
 from affidavit.contract.cost import MAX_ITERATIONS, Estimate, TooCostly
-from affidavit.contract.mentions import TIMES, fault_in
+from affidavit.contract.mentions import TIMES, fault_in, reads
 from affidavit.contract.shapes import SCALAR, Shape, either, literal, shape_of
 from affidavit.contract.syntax import Node, tree_of, without_days
 from affidavit.contract.types import ResourceType
@@ -111,6 +111,29 @@ class Rule:
             return self.evaluate(resource, requester)
         except TooCostly as excess:
             return clip(f"{self.message} (it {excess})")
+
+    def violations(self, resource: Json, identities: Iterable[Mapping[str, str]]) -> list[str | None]:
+        """`violation` under each id, with no requester. Ids that agree in what it reads share one evaluation."""
+        members, id_keys = self._reads
+        # With `type`, the members have no common type for the compiler to hold against the expression.
+        read = {name: part for name, part in resource.items() if members is None or name in members or name == "type"}
+        verdicts: dict[tuple[tuple[str, str], ...], str | None] = {}
+        found = []
+        for identity in identities:
+            seen = tuple([pair for pair in identity.items() if id_keys is None or pair[0] in id_keys])
+            if seen not in verdicts:
+                verdicts[seen] = self.violation(read | {"id": dict(seen)}, "")
+            found.append(verdicts[seen])
+        return found
+
+    @cached_property
+    def _reads(self) -> tuple[set[str] | None, set[str] | None]:
+        """The members of `resource`, and the keys of its id. None is all."""
+        paths = set(reads(self._tree))
+        if () in paths:
+            return None, None
+        id_keys = None if ("id",) in paths else {path[1] for path in paths if path[0] == "id"}
+        return {path[0] for path in paths}, id_keys
 
 
 def shape_for(resource: Json, identities: Iterable[Mapping[str, str]]) -> Shape:

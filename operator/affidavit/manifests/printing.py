@@ -16,6 +16,12 @@ _MAP = {flow: yaml.MappingStartEvent(None, None, True, flow_style=flow) for flow
 _LIST = {flow: yaml.SequenceStartEvent(None, None, True, flow_style=flow) for flow in (False, True)}
 _MAP_END, _LIST_END = yaml.MappingEndEvent(), yaml.SequenceEndEvent()
 _BEYOND_ASCII = re.compile(r"[^\n -~]")
+_WORDS = re.compile(r"[A-Za-z](?:[-\w./@ ]{0,100}[-\w./@])?", re.ASCII)
+_NEEDS_ONLY_QUOTES = re.compile(r"[0-9][-\w./@ :+]{0,100}", re.ASCII)
+
+
+class _NotSimple(Exception):
+    pass
 
 
 def as_list(objects: Iterable[Json]) -> Json:
@@ -38,6 +44,48 @@ def json_list(objects: Iterable[Json]) -> Iterator[str]:
 
 def to_yaml(value: Any) -> str:
     """One document. PyYAML's own dumper leaves `1e3` and `n` unquoted, which kubectl reads as 1000 and false."""
+    lines: list[str] = []
+    try:
+        _add_simple(lines, value, "", "")
+    except _NotSimple:
+        return _emitted(value)
+    return "".join(lines)
+
+
+def _add_simple(lines: list[str], value: Any, first: str, indent: str) -> None:
+    """Maps and lists of ordinary words, as libyaml would write them, in a third of its time."""
+    if not (isinstance(value, dict) and value):
+        raise _NotSimple
+    for key, member in value.items():
+        head, first = f"{first}{_simple(key)}:", indent
+        if isinstance(member, str):
+            lines.append(f"{head} {_simple(member)}\n")
+        elif key in _ONE_LINE:
+            if not (isinstance(member, dict) and all(isinstance(each, str) for each in member.values())):
+                raise _NotSimple
+            lines.append(f"{head} {{{', '.join([f'{_simple(k)}: {_simple(v)}' for k, v in member.items()])}}}\n")
+        elif isinstance(member, list) and member:
+            lines.append(f"{head}\n")
+            for each in member:
+                if isinstance(each, str):
+                    lines.append(f"{indent}- {_simple(each)}\n")
+                else:
+                    _add_simple(lines, each, f"{indent}- ", f"{indent}  ")
+        else:
+            lines.append(f"{head}\n")
+            _add_simple(lines, member, f"{indent}  ", f"{indent}  ")
+
+
+@lru_cache(maxsize=4096)
+def _simple(value: object) -> str:
+    if isinstance(value, str) and _WORDS.fullmatch(value):
+        return value if plain_scalar(value) == value else f'"{value}"'
+    if isinstance(value, str) and _NEEDS_ONLY_QUOTES.fullmatch(value):
+        return f'"{value}"'
+    raise _NotSimple
+
+
+def _emitted(value: Any) -> str:
     events: list[yaml.Event] = [yaml.StreamStartEvent(), yaml.DocumentStartEvent()]
     _add(events, value, False)
     events += yaml.DocumentEndEvent(), yaml.StreamEndEvent()

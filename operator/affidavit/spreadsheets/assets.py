@@ -76,7 +76,7 @@ def read_asset(path: Path, wanted: Set[str], room: int = MAX_ROWS) -> Asset:
 
 def _repeats(cells: list[str], keys: list[str]) -> bool:
     """Files that were joined have their header again."""
-    return len(cells) == len(keys) > 1 and all(column_key(cell) == key for cell, key in zip(cells, keys, strict=True))
+    return len(cells) == len(keys) > 1 and column_key(cells[0]) == keys[0] and list(map(column_key, cells)) == keys
 
 
 def _layout(text: str, delimiters: str, wanted: Set[str], file: str) -> tuple[str, int]:

@@ -62,11 +62,12 @@ class Checker:
             kind.name, {}, claim.fields, present=claim.present, not_before=start, expires_at=end, duration=duration
         )
         found: dict[str, tuple[list[Key], list[Place]]] = {}
-        for identity in identities:
+        verdicts = [(each.places, each.rule.violations(resource, identities)) for each in rules]
+        for at, identity in enumerate(identities):
             key = key_of(kind.name, identity)
-            for each in rules:
-                if message := each.rule.violation(resource | {"id": identity}, ""):
-                    found.setdefault(message, ([], each.places))[0].append(key)
+            for places, messages in verdicts:
+                if message := messages[at]:
+                    found.setdefault(message, ([], places))[0].append(key)
             if comparable and (conflict := self._conflict(kind, key, wish)):
                 other, part = conflict
                 draft.in_conflict = True

@@ -137,3 +137,21 @@ def test_such_a_policy_is_invalid_grants_nothing_and_its_terms_end_on_time():
     assert sim.outside.things.keys() == {grant("orders")}
     sim.advance(20, settle=False)
     assert not sim.outside.things
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "true",
+        "resource.id.role == 'a'",
+        "resource['id']['table'] == 'x' || resource.duration < duration('1h')",
+        "has(resource.expiresAt) && resource.id.all(key, resource.id[key] != 'y')",
+        "size(resource.id) == 2 && 'table' in resource.id && resource.fields.login",
+        "[resource].all(each, each.id.table == 'x' && each.ensure == 'Present')",
+        "resource[resource.type == 'a' ? 'id' : 'fields'].table == 'x'",
+    ],
+)
+def test_leaving_out_what_a_rule_does_not_read_changes_no_verdict(expression):
+    rule, resource = Rule(expression), resource_variable("a", {}, {"login": True}, expires_at=2e9)
+    ids = [{"role": role, "table": table} for role in "ab" for table in "xy"] + [{"role": "a"}]
+    assert rule.violations(resource, ids) == [rule.violation(resource | {"id": each}, "") for each in ids]
