@@ -71,4 +71,4 @@ class PostgresType(ResourceType):
             raise ValueError(f"{role} is not a role that a {self.name} can name")
         if self._config.protects(role):
             raise ValueError(f"{brief(role)} is a built-in or protected role, which Affidavit leaves alone")
-        return spelling.name(role)
+        return spelling.role(role)

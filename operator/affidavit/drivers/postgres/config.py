@@ -25,6 +25,7 @@ BUILT_IN_ROLES = (
     *("rdsadmin", "rdsrepladmin", "rdstopmgr", "rdsproxyadmin", "rdswriteforwarduser", "rds_*"),
     *("cloudsql*", "alloydb*"),
     *("azuresu", "azure_pg_admin", "azure_superuser"),
+    *("supabase_*", "neon_superuser", "neon_service"),
     *(READER, "affidavit_writer", f"{HELPER_PREFIX}*"),
 )
 

@@ -135,9 +135,12 @@ class Describer:
         return Item(key_of(noun, identity), None, fields)
 
     def _of_default(self, each: Securable) -> Item | None:
-        """Only where an owner has revoked from itself on what it will create. That can be done for all schemas only."""
+        """Only where the owner's or PUBLIC's built-in default was revoked. That can be done for all schemas only."""
         schema, owner, objects = each.names
-        if schema or each.owner_has == self._of_owners[objects.removesuffix("s")]:
-            return None
+        fields: Json = {}
+        if not schema and each.owner_has != self._of_owners[objects.removesuffix("s")]:
+            fields["ownerPrivileges"] = sorted(each.owner_has)
+        if not schema and objects == "functions" and (catalog.PUBLIC_OID, "EXECUTE") not in each.acl:
+            fields["revokedFromPublic"] = True
         key = key_of("objects", {"database": self._database, "owner": owner, "objects": objects})
-        return Item(key, None, {"ownerPrivileges": sorted(each.owner_has)})
+        return Item(key, None, fields) if fields else None

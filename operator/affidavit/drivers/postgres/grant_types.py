@@ -63,6 +63,7 @@ class Grant(PostgresType):
             "schema": spelling.schema,
             "function": spelling.signature,
             "role": lambda role: PUBLIC if role in (PUBLIC, "public") else self._role(role),
+            "owner": spelling.role,
             "privilege": _privilege,
         }
 

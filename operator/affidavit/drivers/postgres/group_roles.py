@@ -13,6 +13,7 @@ from affidavit.contract.reading import Item
 from affidavit.drivers.postgres import catalog, directory
 from affidavit.drivers.postgres.catalog import TABLE_KINDS
 from affidavit.drivers.postgres.config import HELPER_PREFIX
+from affidavit.drivers.postgres.role_types import INHERIT
 from affidavit.drivers.postgres.server import Connection
 
 TYPE = "all-tables-grant"
@@ -67,8 +68,11 @@ def read(connection: Connection, version: int, names: Mapping[int, str]) -> Iter
     if not oids:
         return
     members: dict[int, list[int]] = {}
-    for member, group in directory.memberships(connection, version):
+    cut_off = set()  # a member that does not inherit gets nothing from the group role
+    for (member, group), grantors in directory.memberships(connection, version).items():
         members.setdefault(group, []).append(member)
+        if not directory.giving(grantors, [INHERIT]):
+            cut_off.add(group)
     holdings: dict[int, list[tuple[int, str, str, bool, bool]]] = {}
     for row in connection.execute(_HOLDINGS, [oids]).fetchall():
         holdings.setdefault(row[0], []).append(row[1:])
@@ -76,7 +80,7 @@ def read(connection: Connection, version: int, names: Mapping[int, str]) -> Iter
         # A table that moves to another schema takes its grants along. The defaults say which schema was meant.
         meant = [each for each in held if each[3]] or held
         for schema_oid, schema, privilege, by_default, on_all in meant:
-            complete = by_default and len(meant) == len(held)
+            complete = by_default and len(meant) == len(held) and oid not in cut_off
             if complete and not on_all:
                 # The grantee needs no grant on its own tables, and the runner usually could not make one.
                 owners = connection.execute(_OWNERS_OF_THE_REST, [schema_oid, oid, privilege]).fetchall()
