@@ -10,6 +10,7 @@ import click
 from affidavit.api.base import Json
 from affidavit.api.record import Read
 from affidavit.api.times import parse_time
+from affidavit.cli import outlook
 from affidavit.cli.connection import cluster_options
 from affidavit.cli.proposals import literal
 from affidavit.cli.references import reference
@@ -47,7 +48,7 @@ def command(cluster: Cluster, name: str | None, paths: Sequence[str], everything
     if output:
         print_data(as_data(found), output)
     else:
-        click.echo(as_text(found, time.time()))
+        click.echo(as_text(found, time.time(), everything))
     raise SystemExit(status(found))
 
 
@@ -80,20 +81,28 @@ def _counts(found: Sequence[Section]) -> dict[str, int]:
     return dict(counts)
 
 
+def _refused(found: Sequence[Section]) -> int:
+    """How many resources a preview finds that no approval could bring about."""
+    by_subject = ({key for fate, keys in each.outlook.items() if fate.refused for key in keys} for each in found)
+    return sum(map(len, by_subject))
+
+
 def _speaks(section: Section) -> bool:
-    return bool(section.lines or section.problems or section.blind or section.notes)
+    return bool(section.lines or section.outlook or section.problems or section.blind or section.notes)
 
 
-def as_text(found: Sequence[Section], now: float) -> str:
+def as_text(found: Sequence[Section], now: float, everything: bool = False) -> str:
     counts = _counts(found)
     summary = [f"{counted(counts['agreeing'], 'resource')} as wanted"]
     summary += [f"{counts['differing']:,} not as wanted"] * bool(counts["differing"])
+    summary += [f"{refused:,} of them REFUSED"] if (refused := _refused(found)) else []
     summary += [f"{counts['unknown']:,} with not enough evidence"] * bool(counts["unknown"])
     if any(section.blind for section in found):
         summary.append("not enough evidence to rule out unexpected ones")
     if invalid := sum(bool(section.problems) for section in found):
         summary.append(f"{counted(invalid, 'object')} that cannot be compared")
-    return "\n\n".join((*("\n".join(_section(each, now)) for each in found if _speaks(each)), ", ".join(summary)))
+    shown = ((*_section(each, now), *outlook.as_text(each, now, everything)) for each in found if _speaks(each))
+    return "\n\n".join((*map("\n".join, shown), ", ".join(summary)))
 
 
 def _section(section: Section, now: float) -> Iterator[str]:
@@ -122,12 +131,15 @@ def _section(section: Section, now: float) -> Iterator[str]:
 
 def as_data(found: Sequence[Section]) -> Json:
     subjects = [_subject_data(section) for section in found if _speaks(section)]
-    return {"result": _RESULTS[status(found)], **_counts(found), "subjects": subjects}
+    refused = _refused(found)
+    result = "Refused" if refused and status(found) == 1 else _RESULTS[status(found)]
+    return {"result": result, **_counts(found), "refused": refused, "subjects": subjects}
 
 
 def _subject_data(section: Section) -> Json:
     about = {"kind": section.kind, "name": section.name, "system": section.system, "problems": section.problems}
-    return about | {"evidence": [*section.blind, *section.notes], "rows": [_row(line) for line in section.lines]}
+    compared = {"evidence": [*section.blind, *section.notes], "rows": [_row(line) for line in section.lines]}
+    return about | compared | outlook.as_data(section)
 
 
 def _row(line: Line) -> Json:

@@ -4,10 +4,11 @@ import json
 import math
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from affidavit.api.desired import FailedRun
+from affidavit.api.policy import ApprovalRules
 from affidavit.api.proposal import Proposal
 from affidavit.api.times import parse_time
 from affidavit.cli.terminal import safe, table
@@ -63,16 +64,17 @@ def _consequences(shown: Review, now: float) -> Iterator[tuple[str, object]]:
         yield "Then", "after a new read, other Proposals may change these resources"
 
 
+def approvals_needed(rules: ApprovalRules, asked: bool) -> str:
+    return f"needs {counted(rules.quorum, 'approval')}" + ", not the requester's" * (rules.exclude_requester and asked)
+
+
 def _heading(proposal: Proposal, now: float) -> str:
     spec, meta, status = proposal.spec, proposal.metadata, proposal.status
-    rules = spec.policy_ref.approval
-    needs = f"needs {counted(rules.quorum, 'approval')}" if spec.mode == "Approve" else "needs no approval"
-    if spec.mode == "Approve" and rules.exclude_requester and spec.desired_state_ref:
-        needs += ", not the requester's"
+    asked = spec.desired_state_ref is not None
+    needs = approvals_needed(spec.policy_ref.approval, asked) if spec.mode == "Approve" else "needs no approval"
     if spec.escalation:
         needs += f", since {ESCALATIONS[spec.escalation]}"
     reads = (f"{each.source}, read {moment(parse_time(each.read_at), now)}" for each in spec.evidence)
-    asked = spec.desired_state_ref is not None
     return labelled(
         [
             ("Proposal", f"{meta.name} in namespace {meta.namespace}"),
@@ -104,12 +106,18 @@ def _runner(proposal: Proposal) -> Iterator[tuple[str, object]]:
 
 
 def _changes(shown: Review, now: float, everything: bool) -> str:
+    follows = shown.proposal.spec.partial and shown.decision.verdict != "written off"
+    more = "\nMore changes follow in further Proposals, each with its own decision." if follows else ""
+    return listed(shown.changes, shown.ends, now, everything) + more
+
+
+def listed(changes: Mapping[Key, Change], ends: Mapping[Key, float], now: float, everything: bool) -> str:
     """Like changes together. Whatever is left out for length is counted, and each kind of change keeps its heading."""
     groups: dict[tuple[str, tuple[str, ...]], list[Key]] = {}
     details: dict[int, tuple[str, ...]] = {}
-    for key, change in shown.changes.items():
+    for key, change in changes.items():
         if id(change) not in details:
-            details[id(change)] = (change.operation, *_details(change, shown.ends[key], now))
+            details[id(change)] = (change.operation, *_details(change, ends[key], now))
         groups.setdefault((type_of(key), details[id(change)]), []).append(key)
     lines: list[str] = []
     hidden = 0
@@ -125,8 +133,6 @@ def _changes(shown: Review, now: float, everything: bool) -> str:
         hidden += left_out
     if hidden:
         lines.append(f"NOT SHOWN: {counted(hidden, 'resource')} of these. --all lists every one.")
-    if shown.proposal.spec.partial and shown.decision.verdict != "written off":
-        lines.append("More changes follow in further Proposals, each with its own decision.")
     return "\n".join(map(safe, lines))
 
 
@@ -162,7 +168,7 @@ def _identities(keys: list[Key], room: int) -> tuple[list[str], int]:
             break
         lines.append(show(key_of(type_of(keys[0]), identity)) + (", for each" if for_each else ""))
         for name, values in for_each.items():
-            listed = ", ".join(map(literal, values[:_MAX_VALUES])) + (", ..." if len(values) > _MAX_VALUES else "")
-            lines += _WRAPPER.wrap(f"  {name} ({len(values):,}): {listed}")
+            written = ", ".join(map(literal, values[:_MAX_VALUES])) + (", ..." if len(values) > _MAX_VALUES else "")
+            lines += _WRAPPER.wrap(f"  {name} ({len(values):,}): {written}")
         shown += math.prod(min(len(values), _MAX_VALUES) for values in for_each.values())
     return lines, len(keys) - shown

@@ -5,9 +5,11 @@ import shlex
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from affidavit import drivers
 from affidavit.api.base import Json, Object
+from affidavit.api.policy import Mode
 from affidavit.api.scalars import LABEL_PATTERN
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.sandbox import Images
@@ -97,13 +99,20 @@ class Cluster:
         return str(reply["status"]["userInfo"]["username"])
 
 
-def store_of(namespace: str, objects: Iterable[Json], now: float) -> Store:
-    """The deployment's images and maxMode are not known here. They bear on Proposals, never on a comparison."""
-    store = Store(namespace, Settings(drivers.types_of, Images("")))
-    store.put_all(objects)
+def store_of(namespace: str, objects: Iterable[Json], now: float, max_mode: Mode | None = None) -> Store:
+    """The deployment's images are not known here. They bear on Proposals, never on a comparison."""
+    given = list(objects)
+    store = Store(namespace, Settings(drivers.types_of, Images(""), max_mode=max_mode or max_mode_in(given) or "Auto"))
+    store.put_all(given)
     for state in store.systems.values():
         refresh(state, Clock(now))
     return store
+
+
+def max_mode_in(objects: Iterable[Json]) -> Mode | None:
+    """The operator states it on every ExternalSystem that it has judged."""
+    stated = ((each.get("status") or {}).get("maxMode") for each in objects if each["kind"] == "ExternalSystem")
+    return next((each for each in stated if each in get_args(Mode)), None)
 
 
 def system_of(body: Json) -> str:

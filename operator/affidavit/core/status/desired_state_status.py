@@ -23,7 +23,7 @@ from affidavit.core.state.system import SystemState
 from affidavit.core.status.findings import describe, expired
 
 _DRIFT = ("Missing", "Mismatch", "Unwanted", "Expired")
-_REFUSALS = ("PolicyInvalid", "PolicyViolation", "SystemDeleted", "Respelled", "Impossible")
+REFUSALS = ("PolicyInvalid", "PolicyViolation", "SystemDeleted", "Respelled", "Impossible")
 """Reasons that block a change until someone acts. Any other, but for REPORT_ONLY, is taken to pass by itself."""
 
 
@@ -109,7 +109,7 @@ class Situation:
 
     def refused(self) -> Why | None:
         found = [each for each in self.comparison.differences if each.reason in ("Conflict", "PolicyViolation")]
-        return _first(found) if found else next((why for why in self.blocked if why.reason in _REFUSALS), None)
+        return _first(found) if found else next((why for why in self.blocked if why.reason in REFUSALS), None)
 
     def held_or_denied(self) -> Why | None:
         held = _about("Held", (each for each in self._started() if each.phase == "Held"))

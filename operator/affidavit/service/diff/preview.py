@@ -5,11 +5,15 @@ from collections.abc import Iterable
 
 from affidavit.api.base import Json
 from affidavit.contract import values
-from affidavit.core.model.agenda import Clock
+from affidavit.core.model.agenda import Clock, WorkItem
+from affidavit.core.state.store import Store
 from affidavit.manifests.reader import Manifests
-from affidavit.service.cluster import JUDGED, Cluster, store_of, system_of
+from affidavit.service.cluster import JUDGED, Cluster, max_mode_in, store_of, system_of
+from affidavit.service.diff.outlook import outlook
 from affidavit.service.diff.sections import Section, sections
 from affidavit.service.errors import ServiceError
+
+_CEILING_UNKNOWN = "no ExternalSystem here states the deployment's maxMode yet, and it may lower these modes"
 
 
 def applied(stored: Iterable[Json], bodies: Iterable[Json]) -> list[Json]:
@@ -30,16 +34,17 @@ def preview(cluster: Cluster, manifests: Manifests, everything: bool = False) ->
         raise ServiceError("the manifests hold no DesiredState, ChangePolicy, ExternalSystem or Observation")
     cluster, bodies = cluster.for_objects([each.object for each in chosen]), [each.document.body for each in chosen]
     stored = [each for system in sorted(set(map(system_of, bodies))) for each in cluster.snapshot(system)]
+    ceiling = max_mode_in(stored) or max_mode_in(cluster.objects("ExternalSystem"))
     now = time.time()
+    was, will = (store_of(cluster.namespace, each, now, ceiling) for each in (stored, applied(stored, bodies)))
 
-    def compared(objects: Iterable[Json], everything: bool) -> list[Section]:
-        systems = store_of(cluster.namespace, objects, now).systems
-        return [each for _, state in sorted(systems.items()) for each in sections(state, Clock(now), everything)]
+    def compared(store: Store, everything: bool) -> list[Section]:
+        return [each for _, state in sorted(store.systems.items()) for each in sections(state, Clock(now), everything)]
 
     given = {_name(body) for body in bodies}
-    before = {(each.kind, each.name): each for each in compared(stored, False)}
+    before = {(each.kind, each.name): each for each in compared(was, False)}
     shown = []
-    for section in compared(applied(stored, bodies), everything):
+    for section in compared(will, everything):
         old = before.get((section.kind, section.name))
         if old and (section.kind, section.name) not in given:
             known = {(line.key, line.field, line.verdict) for line in old.lines}
@@ -48,6 +53,12 @@ def preview(cluster: Cluster, manifests: Manifests, everything: bool = False) ->
             section.problems = [each for each in section.problems if each not in old.problems]
             section.blind = [each for each in section.blind if each not in old.blind]
             section.agreeing, section.notes = 0, []
+        if section.kind in ("DesiredState", "ChangePolicy") and not section.problems:
+            subject = WorkItem("DesiredState" if section.kind == "DesiredState" else "ChangePolicy", section.name)
+            news = None if (section.kind, section.name) in given else {line.key for line in section.lines}
+            section.outlook = outlook(will.system(section.system), subject, Clock(now), news)
+        if ceiling is None and any(fate.mode in ("Approve", "Auto") for fate in section.outlook):
+            section.notes.append(_CEILING_UNKNOWN)
         shown.append(section)
     return shown
 

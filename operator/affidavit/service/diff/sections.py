@@ -25,6 +25,7 @@ from affidavit.core.state.system import SystemState
 from affidavit.core.status import findings
 from affidavit.core.status.desired_state_status import Situation
 from affidavit.service.cluster import Cluster, system_of
+from affidavit.service.diff.outlook import Outlook
 from affidavit.service.errors import ServiceError
 
 AGREES, SCHEDULED, LAPSED = FINE = "Agrees", "Scheduled", "Lapsed"
@@ -76,6 +77,10 @@ class Section:
     blind: list[str] = field(default_factory=list)
     """Why nothing can be said of what is unexpected."""
     notes: list[str] = field(default_factory=list)
+    outlook: Outlook = field(default_factory=dict)
+    """In a preview: what the differences would lead to."""
+    requester: str | None = None
+    justification: str | None = None
 
 
 def diff(cluster: Cluster, subject: tuple[Sequence[str], str] | None = None, everything: bool = False) -> list[Section]:
@@ -115,6 +120,7 @@ class _Comparer:
 
     def of_desired_state(self, desired: IndexedDesiredState) -> Section:
         section = Section(self.state.name, *desired.work_item)
+        section.requester, section.justification = desired.requester, desired.obj.spec.justification
         section.problems = self._system_problems() or [str(each) for each in desired.problems]
         if section.problems:
             return section
@@ -265,6 +271,8 @@ def _prospect(planned: PlannedChange) -> str:
     """How long a resource has been unexpected is known only to the operator, so that wait is stated as the rule."""
     if planned.blocked and planned.blocked.reason == "ReportOnly":
         return planned.blocked.message
+    if planned.blocked and planned.blocked.reason in ("Impossible", "Confirming"):
+        return "nothing is proposed"  # the difference's own message has the cause
     mode = f"policy {planned.policy.name} has modes.{planned.verb}: {getattr(planned.policy.spec.modes, planned.verb)}"
     if planned.escalation:
         return f"{mode}, but it needs approval, since {ESCALATIONS[planned.escalation]}"
