@@ -12,6 +12,7 @@ from affidavit.cli.connection import cluster_options
 from affidavit.cli.references import reference
 from affidavit.cli.terminal import Failure, output_option, print_data, safe
 from affidavit.contract.wording import counted
+from affidavit.service.access.document import of_opening
 from affidavit.service.cluster import Cluster
 from affidavit.service.decide import Review, Verdict, decide, review
 
@@ -42,7 +43,8 @@ def show_and_ask(verdict: Verdict, cluster: Cluster, name: str, yes: bool, outpu
     if output:
         names_it = {"namespace": cluster.namespace, "proposal": decision.proposal, "digest": decision.digest}
         made = {"decision": verdict, "by": earlier or shown.caller, "already": bool(earlier)}
-        print_data(names_it | made | {"lastFailure": shown.last_failure and shown.last_failure.dump()}, output)
+        opens = {"opens": list(map(of_opening, shown.opens))} if shown.opens else {}
+        print_data(names_it | made | opens | {"lastFailure": shown.last_failure and shown.last_failure.dump()}, output)
     else:
         done = f"was already {verdict} by {earlier}" if earlier else f"{verdict} by {shown.caller}"
         click.echo(safe(f"Proposal {decision.proposal} {done}"))

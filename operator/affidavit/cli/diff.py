@@ -11,6 +11,7 @@ from affidavit.api.base import Json
 from affidavit.api.record import Read
 from affidavit.api.times import parse_time
 from affidavit.cli import outlook
+from affidavit.cli.access import opened
 from affidavit.cli.connection import cluster_options
 from affidavit.cli.proposals import literal
 from affidavit.cli.references import reference
@@ -18,9 +19,11 @@ from affidavit.cli.terminal import output_option, print_data, refuse, safe, tabl
 from affidavit.contract.identity import id_of, show, type_of
 from affidavit.contract.wording import counted, span
 from affidavit.manifests.reader import Manifests, read_manifests
+from affidavit.service.access.document import of_opening
 from affidavit.service.cluster import Cluster
+from affidavit.service.diff.lines import Line, Section
 from affidavit.service.diff.preview import preview
-from affidavit.service.diff.sections import Line, Section, diff
+from affidavit.service.diff.sections import diff
 
 _SUBJECTS = ("DesiredState", "ExternalSystem", "ChangePolicy")
 _RESULTS = ("Agrees", "Drift", "Error", "NotEnoughEvidence")  # by exit status
@@ -125,6 +128,7 @@ def _section(section: Section, now: float) -> Iterator[str]:
     if rows:
         yield table(_HEADER, rows)
     yield from (safe(f"[{number}] {detail}") for detail, number in numbers.items())
+    yield from opened(section.opens)
     yield from (safe(f"invalid: {problem}") for problem in section.problems)
     yield from (safe(each) for each in (*section.blind, *section.notes))
 
@@ -137,8 +141,9 @@ def as_data(found: Sequence[Section]) -> Json:
 
 
 def _subject_data(section: Section) -> Json:
-    about = {"kind": section.kind, "name": section.name, "system": section.system, "problems": section.problems}
+    about: Json = {"kind": section.kind, "name": section.name, "system": section.system, "problems": section.problems}
     compared = {"evidence": [*section.blind, *section.notes], "rows": [_row(line) for line in section.lines]}
+    about |= {"opens": list(map(of_opening, section.opens))} if section.opens else {}
     return about | compared | outlook.as_data(section)
 
 

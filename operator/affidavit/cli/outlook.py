@@ -8,8 +8,8 @@ from affidavit.api.times import parse_time
 from affidavit.cli.proposals import approvals_needed, labelled, listed
 from affidavit.cli.terminal import safe
 from affidavit.contract.changes import group
+from affidavit.service.diff.lines import Section
 from affidavit.service.diff.outlook import Fate
-from affidavit.service.diff.sections import Section
 
 
 def as_text(section: Section, now: float, everything: bool) -> Iterator[str]:

@@ -11,6 +11,7 @@ from affidavit.api.desired import FailedRun
 from affidavit.api.policy import ApprovalRules
 from affidavit.api.proposal import Proposal
 from affidavit.api.times import parse_time
+from affidavit.cli.access import opened
 from affidavit.cli.terminal import safe, table
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, compact, id_of, key_of, show, type_of
@@ -37,7 +38,8 @@ def labelled(facts: Iterable[tuple[str, object]]) -> str:
 
 
 def describe(shown: Review, now: float, everything: bool) -> str:
-    parts = _heading(shown.proposal, now), _changes(shown, now, everything), labelled(_consequences(shown, now))
+    changes, opens = _changes(shown, now, everything), "\n".join(opened(shown.opens))
+    parts = _heading(shown.proposal, now), changes, opens, labelled(_consequences(shown, now))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

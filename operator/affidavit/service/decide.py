@@ -1,6 +1,7 @@
 """Approving, denying, releasing and writing off. A decision lands only on the very Proposal that was shown."""
 
 import itertools
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -13,6 +14,7 @@ from affidavit.api.proposal import Proposal
 from affidavit.api.scalars import MAX_MESSAGE
 from affidavit.api.times import format_time
 from affidavit.contract import values
+from affidavit.contract.access import Opening
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key
 from affidavit.contract.wording import safe
@@ -22,6 +24,7 @@ from affidavit.core.model.agenda import Clock
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.state import failures
 from affidavit.kube.client import ApiError
+from affidavit.service.access.questions import Opener
 from affidavit.service.cluster import Cluster
 from affidavit.service.errors import Refused, ServiceError
 
@@ -57,6 +60,7 @@ class Review:
     decision: Decision
     last_failure: FailedRun | None = None
     """Its own run if that failed, or before its start the last one that failed to make any of these changes."""
+    opens: Sequence[Opening] = ()
 
 
 def review(cluster: Cluster, name: str, verdict: Verdict, comment: str | None = None) -> Review:
@@ -68,7 +72,9 @@ def review(cluster: Cluster, name: str, verdict: Verdict, comment: str | None = 
     changes = {key: found.changes[key] for key in found.open_terms()} if verdict == "written off" else found.changes
     decision = Decision(verdict, name, found.uid, found.spec.digest, _situation(found, verdict), comment)
     ends = {key: found.approved_end(key) for key in changes}
-    return Review(found.obj, changes, ends, found.busy, caller, made_by, decision, _last_failure(cluster, found))
+    voting = verdict in ("approved", "denied")
+    opens = Opener(cluster, found.spec.runner).opened_by(found.spec.system_ref.name, changes) if voting else ()
+    return Review(found.obj, changes, ends, found.busy, caller, made_by, decision, _last_failure(cluster, found), opens)
 
 
 def _last_failure(cluster: Cluster, proposal: IndexedProposal) -> FailedRun | None:

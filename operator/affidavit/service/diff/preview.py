@@ -9,8 +9,9 @@ from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.state.store import Store
 from affidavit.manifests.reader import Manifests
 from affidavit.service.cluster import JUDGED, Cluster, max_mode_in, store_of, system_of
+from affidavit.service.diff.lines import Section
 from affidavit.service.diff.outlook import outlook
-from affidavit.service.diff.sections import Section, sections
+from affidavit.service.diff.sections import sections, with_openings
 from affidavit.service.errors import ServiceError
 
 _CEILING_UNKNOWN = "no ExternalSystem here states the deployment's maxMode yet, and it may lower these modes"
@@ -60,7 +61,7 @@ def preview(cluster: Cluster, manifests: Manifests, everything: bool = False) ->
         if ceiling is None and any(fate.mode in ("Approve", "Auto") for fate in section.outlook):
             section.notes.append(_CEILING_UNKNOWN)
         shown.append(section)
-    return shown
+    return with_openings(cluster, shown)
 
 
 def _name(body: Json) -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from affidavit.api import record
@@ -14,7 +14,7 @@ from affidavit.contract.wording import ESCALATIONS
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.comparison import ABSENT, PRESENT, Comparison, Difference, PlannedChange
 from affidavit.core.model.desired_states import IndexedDesiredState
-from affidavit.core.model.evidence import CHECKS, Observed, Unknown, Value, View
+from affidavit.core.model.evidence import Observed, Unknown, Value, View
 from affidavit.core.model.inventory import Read
 from affidavit.core.model.policies import Policy
 from affidavit.core.planning import expiry
@@ -24,63 +24,12 @@ from affidavit.core.state.claims import Standing
 from affidavit.core.state.system import SystemState
 from affidavit.core.status import findings
 from affidavit.core.status.desired_state_status import Situation
+from affidavit.service.access.questions import Opener
 from affidavit.service.cluster import Cluster, system_of
-from affidavit.service.diff.outlook import Outlook
+from affidavit.service.diff.lines import AGREES as AGREES
+from affidavit.service.diff.lines import BEYOND_TERM, FINE, LAPSED, SCHEDULED, Aside, Section
+from affidavit.service.diff.lines import Line as Line
 from affidavit.service.errors import ServiceError
-
-AGREES, SCHEDULED, LAPSED = FINE = "Agrees", "Scheduled", "Lapsed"
-BEYOND_TERM = "BeyondTerm"
-
-
-@dataclass(frozen=True, slots=True)
-class Aside:
-    """What a source says that the deciding policy does not name."""
-
-    observed: Any
-    read: record.Read
-    detail: str
-    differs: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Line:
-    key: Key
-    verdict: str
-    field: str | None = None
-    desired: Any = None
-    observed: Any = None
-    read: record.Read | None = None
-    detail: str = ""
-    asides: tuple[Aside, ...] = ()
-
-    @property
-    def in_doubt(self) -> bool:
-        return self.verdict in CHECKS
-
-    @property
-    def differs(self) -> bool:
-        return not self.in_doubt and self.verdict not in FINE
-
-
-@dataclass
-class Section:
-    """One subject. A Proposal is one only for terms that have outlived their DesiredState."""
-
-    system: str
-    kind: str
-    name: str
-    lines: list[Line] = field(default_factory=list)
-    agreeing: int = 0
-    """How many resources are as wanted."""
-    problems: list[str] = field(default_factory=list)
-    """Why it cannot be compared."""
-    blind: list[str] = field(default_factory=list)
-    """Why nothing can be said of what is unexpected."""
-    notes: list[str] = field(default_factory=list)
-    outlook: Outlook = field(default_factory=dict)
-    """In a preview: what the differences would lead to."""
-    requester: str | None = None
-    justification: str | None = None
 
 
 def diff(cluster: Cluster, subject: tuple[Sequence[str], str] | None = None, everything: bool = False) -> list[Section]:
@@ -95,7 +44,17 @@ def diff(cluster: Cluster, subject: tuple[Sequence[str], str] | None = None, eve
         # A pipeline that points at the wrong namespace must not pass.
         raise ServiceError(f"there is nothing of Affidavit's in namespace {cluster.namespace}")
     clock = Clock(time.time())
-    return [each for _, state in sorted(systems.items()) for each in sections(state, clock, everything, only)]
+    found = [each for _, state in sorted(systems.items()) for each in sections(state, clock, everything, only)]
+    return with_openings(cluster, found)
+
+
+def with_openings(cluster: Cluster, found: list[Section]) -> list[Section]:
+    opener = Opener(cluster)
+    for section in found:
+        shown = {line.key: section.changes[line.key] for line in section.lines if line.key in section.changes}
+        coming = {key: each for fate, changes in section.outlook.items() if fate.mode for key, each in changes.items()}
+        section.opens = opener.opened_by(section.system, coming | shown)
+    return found
 
 
 def sections(state: SystemState, clock: Clock, everything: bool, only: WorkItem | None = None) -> list[Section]:
@@ -136,6 +95,7 @@ class _Comparer:
                     fine = self._lapsed(desired, key, claim) if key in comparison.lapsed else self._agreeing(key, claim)
                     lines += [line for line in fine if (key, line.field) not in troubled]
         section.lines = self._shown(lines)
+        section.changes = {planned.key: planned.change for planned in comparison.changes}
         return section
 
     def of_policy(self, policy: Policy) -> Section:
