@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from affidavit.api import names
 from affidavit.api.kinds import KINDS
-from hack.benchmarks import peers
+from hack.benchmarks import asking, peers
 from hack.benchmarks.client import Event
 from hack.benchmarks.figures import Figure, Order, Series
 from hack.benchmarks.stage import HEAD, TABLES, Stage, desired, staged
@@ -15,6 +15,7 @@ ROWS = {
     "check": "from asking for a read of 10,000 grants to the Finding about a revoked one",
     "check-100k": "the same with 100,000 grants in 1,000 DesiredStates",
     "propose": "from a new DesiredState to its Proposal, with 100,000 grants present",
+    "who-can": "everyone who can read one table, among 100,000 grants",
     "rest": "writes, CPU and memory at rest with 100,000 grants",
 }
 
@@ -36,12 +37,14 @@ def measure(order: Order) -> Iterator[Figure]:
             with peers.tofu(stage, roles) as tofu:
                 tofu.apply()
                 yield Figure("check", small, 0.1, Series("tofu plan", [tofu.plan() for _ in range(order.runs)]))
-        if not order.wants("check-100k", "propose", "rest"):
+        if not order.wants("check-100k", "propose", "who-can", "rest"):
             return
         roles = stage.add_roles("report", order.sized(900))
         stage.adopt(roles, TABLES)
         if order.wants("check-100k"):
             yield Figure("check-100k", _check(stage, roles, "100,000 grants"), 12, small)
+        if order.wants("who-can"):
+            yield asking.who_can(stage)
         if order.wants("propose"):
             yield Figure("propose", _propose(stage, "beside 100,000 grants"), 2, empty)
         if order.wants("rest"):
