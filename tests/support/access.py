@@ -29,6 +29,7 @@ def entries(items):
 
 def observation(reading, source="catalog", age=0.0, **changed):
     spec = {"systemRef": {"name": "shop"}, "source": source, "readAt": format_time(time.time() - age)}
+    spec |= {"version": reading.version}
     spec |= {"target": reading.target, "items": entries(reading.items), "facts": entries(reading.facts)}
     spec |= {"coverage": [each.dump() for each in reading.coverage]}
     spec |= {"factCoverage": [each.dump() for each in reading.fact_coverage]}

@@ -6,13 +6,12 @@ import click
 
 from affidavit.cli import access
 from affidavit.cli.connection import cluster_options
-from affidavit.cli.references import reference
 from affidavit.cli.terminal import output_option, safe
 from affidavit.contract.access import Access
 from affidavit.contract.dotted import joined, quoted
 from affidavit.contract.identity import show
 from affidavit.service.access import document
-from affidavit.service.access.questions import Answer, fetch
+from affidavit.service.access.questions import Answer
 from affidavit.service.cluster import Cluster
 
 _HEADER = ("TABLE", "PRIVILEGES", "PATH", "STATUS", "NOTE")
@@ -31,7 +30,7 @@ def command(cluster: Cluster, system: str, role: str, output: str | None) -> Non
 
     Exits with 0 when the evidence is complete, 3 when there may be more, and 2 on an error.
     """
-    answer = fetch(cluster, reference(system, "ExternalSystem")[1]).what_can(role)
+    answer = access.snapshot(cluster, system).what_can(role)
     access.finish(answer, output, document.of_what_can, _text)
 
 

@@ -6,13 +6,12 @@ import click
 
 from affidavit.cli import access
 from affidavit.cli.connection import cluster_options
-from affidavit.cli.references import reference
 from affidavit.cli.terminal import output_option, safe
 from affidavit.contract.access import Access
 from affidavit.contract.dotted import quoted
 from affidavit.contract.wording import counted
 from affidavit.service.access import document
-from affidavit.service.access.questions import Answer, fetch
+from affidavit.service.access.questions import Answer
 from affidavit.service.cluster import Cluster
 
 _HEADER = ("ROLE", "LOGIN", "PATH", "STATUS", "NOTE")
@@ -33,7 +32,7 @@ def command(cluster: Cluster, system: str, privilege: str, table: str, output: s
 
     Exits with 0 when the evidence is complete, 3 when there may be others, and 2 on an error.
     """
-    answer = fetch(cluster, reference(system, "ExternalSystem")[1]).who_can(privilege, table)
+    answer = access.snapshot(cluster, system).who_can(privilege, table)
     access.finish(answer, output, document.of_who_can, _text)
 
 

@@ -32,9 +32,11 @@ ORDERS = "who-can", "shop", "SELECT", "shop.public.orders"
 class Shop:
     def __init__(self, site):
         site.sql(SETUP)
+        site.add_database("depot")
         assert not site.apply({grant("all-tables", "dave"): CREATE, default("erin"): CREATE})
         site.own("CREATE TABLE later (id int)")
         self.version, self.reading = site.version, site.driver.read()
+        self.of_depot = site.configured(databases=["depot"]).read()
         self.spec = site.driver.spec.dump()
 
     def objects(self, *others, sources=("catalog",)):
@@ -99,7 +101,7 @@ def test_the_other_side(ask):
     assert "shop.public.orders | SELECT | member of staff, member of analysts, granted to analysts" in text
     assert "shop.public.invoices | INSERT | granted to PUBLIC | unmanaged | row security applies" in text
     assert re.search(r"cannot reach the table:\n.*\nshop.hr.pay .* lacks USAGE on schema hr", text)
-    assert "not judged: the database postgres" in text
+    assert "not judged: the databases depot and postgres" in text
     assert "shop.*.* | SELECT | member of pg_read_all_data" in ask("what-can", "shop", "rds_backup")
     anyone = ask("what-can", "shop", "public", data=True)["privileges"]
     assert [(each["table"], each["privilege"]) for each in anyone] == [("shop.public.invoices", "INSERT")]
@@ -208,10 +210,22 @@ def test_several_sources(ask, shop):
     assert ways(ask(*ORDERS, objects=beside(3600), data=True)) == ways(ask(*ORDERS, data=True))
 
 
+def test_sources_that_share_the_databases_add_up(ask, shop):
+    objects = shop.objects(observation(shop.reading), observation(shop.of_depot, "other"), sources=("catalog", "other"))
+    tables = {each["table"] for each in ask("what-can", "shop", "shop_owner", objects=objects, data=True)["privileges"]}
+    assert {"shop.public.orders", "depot.public.orders"} <= tables
+    assert ways(ask(*ORDERS, objects=objects, data=True)) == ways(ask(*ORDERS, data=True))
+
+
 def test_each_path_says_whether_it_is_declared(ask, shop):
     place = {"database": "shop", "schema": "public", "privilege": "select"}
     resources = [
-        {"type": "table-grant", "id": place | {"table": "orders"}, "forEach": {"role": ["analysts", "carol"]}},
+        {"type": "table-grant", "id": place | {"table": "orders"}, "forEach": {"role": ["zoe", "analysts"]}},
+        {
+            "type": "table-grant",
+            "id": {"database": "shop", "schema": "public", "role": "carol"},
+            "forEach": {"table": ["invoices", "orders"], "privilege": ["INSERT", "all"]},
+        },
         {"type": "all-tables-grant", "id": place | {"role": "dave"}},
         {"type": "default-grant", "id": place | {"role": "erin", "owner": "shop_owner", "objects": "tables"}},
         {"type": "membership", "id": {"role": "staff", "memberOf": "analysts"}},
@@ -257,7 +271,7 @@ def test_a_membership_shows_what_the_group_can_reach(shop):
         (membership("dave", "ops"), {}, "SET ROLE root and act as a superuser"),
         (membership("dave", "rds_backup"), {}, "reads every table"),
         (membership("dave", "pg_execute_server_program"), {}, "run programs"),
-        (membership("dave", "shop_owner"), {}, "can drop the database shop"),
+        (membership("dave", "shop_owner"), {}, "can drop the databases depot and shop"),
         (role("dave"), {"createRole": True}, "CREATEROLE"),
         (table(role="PUBLIC"), {}, "every role"),
     ],

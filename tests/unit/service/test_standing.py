@@ -1,26 +1,36 @@
 """Whether a step is declared, temporary or unmanaged, over simulated histories."""
 
+from types import SimpleNamespace
+from unittest import mock
+
 import pytest
 
-from affidavit.contract.access import Basis, Step
-from affidavit.service.access.standing import Standing, Standings, of_path
-from affidavit.service.cluster import JUDGED, store_of
+from affidavit import drivers
+from affidavit.contract.access import Access, Basis, Path, Reach, Step
+from affidavit.service.access.questions import Snapshot
+from affidavit.service.access.standing import Standing, of_path
+from affidavit.service.cluster import JUDGED
 from affidavit.simulator.manifests import SYSTEM, desired, entry, grant, policy, system
 from affidavit.simulator.server import NAMESPACE
 from affidavit.simulator.simulation import Simulation
 from tests.support.access import command, stored
 
+EACH = {"type": "grant", "forEach": {"name": ["customers", "orders"]}}
+
 
 def standing(sim, name="orders", unlisted=(), later=0):
+    """The modelled system has no Analyst, so this one says that a role holds the grant."""
+    step = Step("grant", "", (Basis(grant(name)),))
+    reach = Reach(can=[Access("carol", True, "SELECT", (name,), (Path("grant", (step,)),))])
     objects = [each for kind in JUDGED if kind not in unlisted for each in sim.all(kind)]
-    state = store_of(NAMESPACE, objects, sim.now + later).system(SYSTEM)
-    return Standings(state, sim.now + later, unlisted).of(Step("grant", "", (Basis(grant(name)),)))
+    with mock.patch.object(drivers, "analyst", lambda _: SimpleNamespace(what_can=lambda *_: reach)):
+        return Snapshot(NAMESPACE, SYSTEM, objects, sim.now + later, unlisted).what_can("carol").standings.of(step)
 
 
 @pytest.fixture
 def sim():
     made = Simulation()
-    made.apply(system(), policy(mode="Approve"), desired("audit", "orders", duration="1h"))
+    made.apply(system(), policy(mode="Approve"), desired("audit", EACH, duration="1h"))
     made.advance(30)
     made.approve(made.all("Proposal")[0]["metadata"]["name"], "alice")
     made.advance(30)
@@ -34,6 +44,13 @@ def test_a_term_has_its_end_and_its_approver(sim):
     assert standing(sim, unlisted=["DesiredState"]) == found
     assert "term is over" in standing(sim, later=3600).note
     assert standing(sim, "invoices") == Standing("unmanaged")
+
+
+def test_a_term_follows_what_was_renamed(sim):
+    before = standing(sim)
+    sim.outside.rename(grant("orders"), grant("sales"))
+    sim.advance(30)
+    assert standing(sim, "sales") == before
 
 
 def test_a_lasting_claim_takes_over_only_once_it_is_approved(sim):

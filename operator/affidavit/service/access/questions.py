@@ -15,9 +15,12 @@ from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key
 from affidavit.contract.suggesting import suggestion
 from affidavit.contract.types import Invalid
+from affidavit.core.model.agenda import Clock
+from affidavit.core.refresh import refresh
 from affidavit.kube.errors import ApiError
 from affidavit.service.access.evidence import SourceRead, gather, nothing, without_content
-from affidavit.service.access.standing import Standings
+from affidavit.service.access.narrowing import Narrower
+from affidavit.service.access.standing import Standings, renamed
 from affidavit.service.cluster import Cluster, store_of
 from affidavit.service.errors import ServiceError, explained
 
@@ -45,7 +48,11 @@ class Snapshot:
         self, namespace: str, system: str, objects: Sequence[Json], now: float, unlisted: Collection[str] = ()
     ) -> None:
         """`unlisted` has the kinds that are missing from `objects`."""
-        self._state = store_of(namespace, map(without_content, objects), now).system(system)
+        self._desired = [each for each in objects if each["kind"] == "DesiredState"]
+        self._others = [without_content(each) for each in objects if each["kind"] != "DesiredState"]
+        self._state = store_of(namespace, (each for each in self._others if each["kind"] != "Proposal"), now).system(
+            system
+        )
         if self._state.system is None or self._state.problem:
             cause = self._state.unreadable.get(("ExternalSystem", system)) or self._state.problem or "it is not there"
             raise ServiceError(f"ExternalSystem {system} cannot be used: {cause}")
@@ -69,7 +76,17 @@ class Snapshot:
             reach = question(_analyst(name, self.evidence.system.driver))
         except Invalid as error:
             raise ServiceError(str(error)) from None
-        return Answer(name, now, reach, self._reads, Standings(self._state, now, self._unlisted))
+        return Answer(name, now, reach, self._reads, self._standings(reach))
+
+    def _standings(self, reach: Reach) -> Standings:
+        store = store_of(self._state.namespace.name, self._others, self.evidence.now)
+        state = store.system(self._state.name)
+        steps = (step for each in (*reach.can, *reach.blocked) for path in each.paths for step in path.steps)
+        keys = {basis.key for step in steps for basis in step.bases or ()}
+        moved = renamed(state, self.evidence.items)
+        store.put_all(map(Narrower(state.types, keys.union(moved.values())).narrowed, self._desired))
+        refresh(state, Clock(self.evidence.now))
+        return Standings(state, self.evidence.now, moved, self._unlisted)
 
 
 def fetch(cluster: Cluster, system: str, kinds: Sequence[str] = _INTENT) -> Snapshot:

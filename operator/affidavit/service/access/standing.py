@@ -1,10 +1,12 @@
 """Whether a step of a path is declared, temporary or unmanaged."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from affidavit.contract.access import Basis, Step
-from affidavit.contract.identity import Key, id_of, type_of
+from affidavit.api.record import hash_uid
+from affidavit.contract.access import Basis, Listing, Step
+from affidavit.contract.identity import Key, id_of, key_of, type_of
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.desired_states import IndexedDesiredState
 from affidavit.core.model.proposals import EXISTENCE, IndexedProposal
@@ -35,13 +37,30 @@ def of_path(steps: Iterable[Standing | None]) -> Standing:
     return min(filter(None, steps), key=lambda each: (order.index(each.state), each.until or 0), default=UNMANAGED)
 
 
+def renamed(state: SystemState, items: Listing) -> dict[Key, Key]:
+    """For what a term gave and has another id now, such as a grant on a renamed table: the id that was approved."""
+    granting = [state.proposals[name] for name in sorted(state.proposals.with_open_terms)]
+    found = {other: key for each in granting for key, other in each.other_ids.items()}
+    approved = {(type_of(key), uid): key for each in granting for key, uid in each.uids.items() if uid}
+    hashed = any(each.record and each.record.uid_hashes for each in granting)
+    for type_name in {type_name for type_name, _ in approved}:
+        for item in items.of(type_name):
+            uid = item.get("uid", "")
+            key = approved.get((type_name, uid)) or (hashed and approved.get((type_name, hash_uid(uid))))
+            if key and id_of(key) != item["id"]:
+                with suppress(ValueError):
+                    found[key_of(type_name, item["id"])] = key
+    return found
+
+
 class Standings:
-    def __init__(self, state: SystemState, now: float, unlisted: Collection[str] = ()) -> None:
+    def __init__(
+        self, state: SystemState, now: float, renamed: Mapping[Key, Key], unlisted: Collection[str] = ()
+    ) -> None:
         """`unlisted` has the kinds that the caller may not list."""
         self._state, self._clock, self._unlisted = state, Clock(now), unlisted
         self._known: dict[Basis, Standing] = {}
-        granting = (state.proposals[name] for name in sorted(state.proposals.with_open_terms))
-        self._renamed = {other: key for each in granting for key, other in each.other_ids.items()}
+        self._renamed = renamed
         self._blind = [f"you cannot list {kind}s" for kind in unlisted if kind in ("DesiredState", "Proposal")]
         unreadable = sorted(each for each in state.unreadable if each[0] in ("DesiredState", "Proposal"))
         self._blind += [f"{kind} {name} cannot be read" for kind, name in unreadable]

@@ -4,7 +4,8 @@ It takes three things: CONNECT for the role that logs in, and for the role in ef
 privilege itself. Two roles that have one of the last two each give nothing.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Literal
 
 from affidavit.contract.access import Access, Path, Reach
@@ -14,7 +15,7 @@ from affidavit.drivers.postgres.access.graph import MAX_ROUTES, Graph, Route
 from affidavit.drivers.postgres.access.objects import Name, Object
 from affidavit.drivers.postgres.access.paths import Holding
 from affidavit.drivers.postgres.access.picture import Picture
-from affidavit.drivers.postgres.access.powers import Gate, Powers
+from affidavit.drivers.postgres.access.powers import AROUND_PRIVILEGES, Gate, Powers
 from affidavit.drivers.postgres.config import PUBLIC
 
 _ON_ROWS = ("SELECT", "INSERT", "UPDATE", "DELETE")
@@ -33,6 +34,21 @@ class Judge:
         self._powers: dict[str, Powers] = {}
         self._usage: dict[Name, Gate] = {}
         self._routes: dict[object, dict[str, list[Route]]] = {}
+
+    def within_reach(self, name: Name, privileges: Sequence[str]) -> Sequence[str]:
+        """Those that are worth judging. One role has nothing to do with most tables."""
+        table, roles = self._picture.objects[name], self._graph.roles
+        if self._mighty or table.owner is None or table.owner in roles:
+            return privileges
+        held = {
+            each for each, grants in table.grants.items() if any(g.role in roles or g.role == PUBLIC for g in grants)
+        }
+        return [each for each in privileges if each in held or paths.PREDEFINED.get(each) in roles]
+
+    @cached_property
+    def _mighty(self) -> bool:
+        strong = (role.superuser or role.create_role or role.replication for role in self._graph.roles.values())
+        return any(strong) or not self._graph.everyone.isdisjoint(AROUND_PRIVILEGES)
 
     def judge(self, name: Name, privilege: str, reach: Reach) -> None:
         if name[:2] not in self._usage:

@@ -152,7 +152,8 @@ def _near_superuser(picture: Picture) -> Iterator[str]:
             yield f"{can}SET ROLE {quoted(name)}, which {_ATTRIBUTES[flag]}"
         owned = sorted(database for database, owner in picture.database_owners.items() if owner == name)
         if owned and not role.superuser:
-            yield f"{can}act as {quoted(name)}, which owns and can drop the database {some(map(quoted, owned))}"
+            databases = f"database{'s' * (len(owned) > 1)} {some(map(quoted, owned))}"
+            yield f"{can}act as {quoted(name)}, which owns and can drop the {databases}"
 
 
 def _members_of(members: Links, roles: Iterable[str]) -> list[str]:

@@ -1,10 +1,11 @@
 """A server as the evidence shows it: items for what can be managed, and facts for all else."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, filterfalse
 
 from pydantic.alias_generators import to_camel
 
@@ -33,9 +34,9 @@ class Picture:
         self.objects: dict[Name, Object] = {}
         self.defaults: set[tuple[str | None, ...]] = set()
         """The default-grants on tables: database, schema, owner, role and privilege."""
-        self.on_all_tables: dict[tuple[Name, str], dict[str, None]] = {}
+        self.on_all_tables: defaultdict[tuple[Name, str], set[str]] = defaultdict(set)
         """By schema and privilege: the roles with an all-tables-grant."""
-        self.shown_by: dict[Name, dict[Name, None]] = {}
+        self.shown_by: defaultdict[Name, set[Name]] = defaultdict(set)
         """For a table: the views on it, and its parents."""
         self._damage: list[tuple[Name, Gap]] = []
         self._roles: dict[str, Role] = {}
@@ -47,7 +48,9 @@ class Picture:
         self._take(self._membership, [*items("membership"), *facts("membership")])
         self._take(self._default, items("default-grant"))
         self._take(self._all_tables, items("all-tables-grant"))
-        self._take(self._object, chain.from_iterable(map(facts, LEVELS)))
+        # A source tells only the owner of a database that it did not read. Another source may have read it.
+        self._take(self._owner, [each | {"gaps": {}} for each in facts("database") if _is_unread(each)])
+        self._take(self._object, filterfalse(_is_unread, chain.from_iterable(map(facts, LEVELS))))
         self._take(self._hidden_grants, facts("column-acl"))
         self._take(self.assume_grant, [*items("database-grant"), *items("schema-grant")])
 
@@ -178,25 +181,22 @@ class Picture:
             self.defaults.add(tuple(identity[key] for key in ("database", "schema", "owner", "role", "privilege")))
 
     def _all_tables(self, identity: Identity, _: Json) -> None:
-        self.on_all_tables.setdefault((_name(identity), identity["privilege"]), {})[self._mention(identity["role"])] = (
-            None
-        )
+        self.on_all_tables[_name(identity), identity["privilege"]].add(self._mention(identity["role"]))
+
+    def _owner(self, identity: Identity, fields: Json) -> None:
+        self._at(identity).owner = self._mention(fields["owner"])
 
     def _object(self, identity: Identity, fields: Json) -> None:
-        found = self._at(identity)
-        found.owner = self._mention(fields["owner"])
+        self._owner(identity, fields)
+        found, name = self._at(identity), _name(identity)
         found.owner_has = frozenset(fields["ownerPrivileges"]) if "ownerPrivileges" in fields else None
         found.kind, found.closed = str(fields.get("kind", "table")), fields.get("connectionLimit") == 0
         found.row_security = _flag(fields, "rowSecurity", False)
         found.row_security_forced = _flag(fields, "forceRowSecurity", False)
         for shown in fields.get("reads", ()):
-            self.shown_by.setdefault((identity["database"], shown["schema"], shown["table"]), {})[_name(identity)] = (
-                None
-            )
+            self.shown_by[name[0], str(shown["schema"]), str(shown["table"])].add(name)
         for parent in fields.get("parents", ()):
-            self.shown_by.setdefault(_name(identity), {})[identity["database"], parent["schema"], parent["table"]] = (
-                None
-            )
+            self.shown_by[name].add((name[0], str(parent["schema"]), str(parent["table"])))
         self._hidden_grants(identity, fields)
 
     def _hidden_grants(self, identity: Identity, fields: Json) -> None:
@@ -217,6 +217,10 @@ class Picture:
         if role not in self._roles and role != PUBLIC:
             self._roles[role] = Role()
         return role
+
+
+def _is_unread(fact: Json) -> bool:
+    return bool(fact["type"] == "database" and fact.get("gaps") == {"grants": "Unknown"})
 
 
 def _flag(fields: Json, name: str, default: bool) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from affidavit.contract import dotted
 from affidavit.contract.access import Evidence, Reach
 from affidavit.contract.identity import Key, key_of
-from affidavit.contract.suggesting import closest, some, suggestion
+from affidavit.contract.names import Names
+from affidavit.contract.suggesting import some, suggestion
 from affidavit.contract.types import Invalid
 from affidavit.contract.values import brief
 from affidavit.drivers.postgres.access.graph import DATABASE_OWNER
@@ -63,8 +64,9 @@ def reach_of(picture: Picture, role: str) -> Reach:
     reach = Reach(
         {"role": role, "login": picture.logs_in(role)}, gaps=picture.gaps(*((database,) for database in judges))
     )
+    privileges = _privileges(picture)
     for name in picture.tables:
-        for privilege in _privileges(picture) if name[0] in judges else ():
+        for privilege in judges[name[0]].within_reach(name, privileges):
             judges[name[0]].judge(name, privilege, reach)
     reach.others = sorted(set(_others(picture, role)))
     return reach
@@ -125,10 +127,10 @@ def _refuse_if_absent(picture: Picture, name: Name) -> None:
 def _nearest_table(picture: Picture, name: Name) -> str:
     """By its own name first. A long database and schema would make every table seem near."""
     tables = picture.tables
-    if not (word := closest(name[-1], {each[-1] for each in tables})):
+    if not (word := Names({each[-1] for each in tables}).nearest(name[-1])):
         return ""
     alike = [dotted.joined(each) for each in tables if each[-1] == word]
-    return f"; did you mean {closest(dotted.joined(name), alike) or alike[0]}?"
+    return suggestion(dotted.joined(name), alike) or f"; did you mean {alike[0]}?"
 
 
 def _notes_on(picture: Picture, name: Name, privilege: str) -> Iterable[str]:
@@ -141,7 +143,7 @@ def _notes_on(picture: Picture, name: Name, privilege: str) -> Iterable[str]:
         yield "it is a view: whether the tables beneath it can be reached through it is not judged"
     found, seen = [name], {name}
     for each in found:
-        found += (further := sorted(picture.shown_by.get(each, {}).keys() - seen))
+        found += (further := sorted(picture.shown_by[each] - seen))
         seen.update(further)
     if found[1:]:
         yield f"its rows can also be reached through {some(map(dotted.joined, found[1:]))}: ask about each"
