@@ -6,7 +6,8 @@ Each is a package of three modules, imported apart so that a program loads only 
 - `reader.read` is a Reader.
 - `applier.apply` is an Applier, and `applier.check` a Checker. `exec` has neither: the runner starts its command.
 
-A driver that can say who can do what also has `access`, an Analyst.
+A driver that can say who can do what also has `access`, an Analyst. One that leaves things out on purpose has
+`omissions.omissions`.
 """
 
 from importlib import import_module
@@ -15,6 +16,7 @@ from typing import cast
 
 from affidavit.api.system import DriverName, SystemSpec
 from affidavit.contract.access import Analyst
+from affidavit.contract.omissions import Omissions
 from affidavit.contract.reading import Reader
 from affidavit.contract.running import Applier, Checker
 from affidavit.contract.types import Types
@@ -40,3 +42,8 @@ def checker(driver: DriverName) -> Checker:
 def analyst(driver: DriverName) -> Analyst | None:
     name = f"{__name__}.{driver}.access"
     return cast(Analyst, import_module(name)) if find_spec(name) else None
+
+
+def omissions(driver: DriverName) -> Omissions | None:
+    name = f"{__name__}.{driver}.omissions"
+    return cast(Omissions, import_module(name).omissions) if find_spec(name) else None

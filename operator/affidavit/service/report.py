@@ -11,7 +11,8 @@ from affidavit.report.focus import EVERYTHING, Focus
 from affidavit.report.ledger import Ledger
 from affidavit.report.present import TONES, Compared, Subject, graph
 from affidavit.service.cluster import JUDGED, Cluster
-from affidavit.service.diff.sections import AGREES, Line, sections
+from affidavit.service.diff.lines import AGREES, Line
+from affidavit.service.diff.sections import sections
 from affidavit.service.errors import ServiceError
 
 Period = tuple[float | None, float | None]
