@@ -1,15 +1,18 @@
 """What the sources observed, put through the operator's own evidence checks, as resources to adopt."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from affidavit import drivers
 from affidavit.api.base import Json
+from affidavit.api.observation import Coverage
 from affidavit.api.policy import EvidenceSpec
 from affidavit.api.times import format_duration, parse_duration
 from affidavit.contract import values
 from affidavit.contract.identity import Key, id_of, key_of, show, type_of
+from affidavit.contract.omissions import Omission
 from affidavit.contract.reading import Item
 from affidavit.contract.types import Invalid, ResourceType
 from affidavit.core.model.agenda import Clock
@@ -23,6 +26,7 @@ from affidavit.service.cluster import Cluster
 from affidavit.service.errors import ServiceError
 
 _DEFAULT_AGE: str = EvidenceSpec.model_fields["max_age"].default
+_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -81,16 +85,45 @@ def scan(state: SystemState, selection: Selection, clock: Clock) -> Scan:
     for key in sorted({key for each in trusted_reads for key in each.inventory.items if type_of(key) in chosen}):
         owners = state.boundaries.owners(key)
         if not (everything or owners.matching):
-            left_out.setdefault("what no policy matches; --all includes it", []).append(key)
+            scanner.unmanaged.setdefault("what no policy matches", []).append(key)
         elif not selection.claimed and (taken := _taken(state, key, selection.prefix, clock)):
             left_out.setdefault(f"what {taken}; --claimed includes it", []).append(key)
         elif resource := scanner.resource(key, owners):
             result.resources.append(resource)
     result.gaps += [about(message, keys) for message, keys in sorted(scanner.unknowns.items())]
+    left_out |= scanner.write_only
     result.notes = [about(f"left out {reason}", keys) for reason, keys in sorted(left_out.items())]
+    if unmanaged := [about(what, keys) for what, keys in sorted(scanner.unmanaged.items(), reverse=True)]:
+        result.notes.append(f"left out {', and '.join(unmanaged)}; --all includes it")
+    result.notes += _told(each for source in trusted_reads for each in _omissions(state, source, chosen))
     if not policies:
         result.notes.append("the system has no ChangePolicy, so this is all that was observed, and none is managed")
     return result
+
+
+def _omissions(state: SystemState, source: TrustedRead, types: set[str]) -> Iterator[Omission]:
+    """What a source or its driver leaves out on purpose, where it bears on these types."""
+    for each in source.read.coverage:
+        if each.state == "Excluded" and each.type in types:
+            why = f" ({each.message})" if each.message else ""
+            yield Omission(f"what source {source.read.source} excludes{why}", [_scope(each)])
+    if state.system and (of_driver := drivers.omissions(state.system.spec.driver)):
+        found = of_driver(state.system.spec, source.inventory.items, source.inventory.facts)
+        yield from (each for each in found if not each.types or not types.isdisjoint(each.types))
+
+
+def _told(omissions: Iterable[Omission]) -> Iterator[str]:
+    """One line for each, however many sources have it."""
+    merged: dict[str, set[str]] = {}
+    for each in omissions:
+        merged.setdefault(each.what, set()).update(each.names)
+    for what, names in merged.items():
+        more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+        yield f"left out {what}: {', '.join(sorted(names)[:_NAMED])}{more}" if names else f"left out {what}"
+
+
+def _scope(coverage: Coverage) -> str:
+    return show(key_of("", coverage.scope)).strip() or "the whole system"
 
 
 def _taken(state: SystemState, key: Key, prefix: str, clock: Clock) -> str | None:
@@ -113,6 +146,8 @@ class _Scanner:
         names = (each.name for each in declared if everything or each.name in trusted)
         self.sources = {n: trusted_read(n, evidence.inventories.get(n), evidence.target, None, clock) for n in names}
         self.unknowns: dict[str, list[Key]] = {}
+        self.unmanaged: dict[str, list[Key]] = {}
+        self.write_only: dict[str, list[Key]] = {}
         self._views: dict[Policy | None, View] = {}
 
     def source_gaps(self, types: set[str]) -> Iterator[str]:
@@ -130,8 +165,8 @@ class _Scanner:
             incomplete: dict[tuple[str, str, str], list[str]] = {}
             for each in source.read.coverage:
                 if each.type in types and each.state in ("Partial", "Failed"):
-                    scope = show(key_of("", each.scope)).strip() or "the whole system"
-                    incomplete.setdefault((scope, each.state, each.message or "no cause given"), []).append(each.type)
+                    cause = each.message or "no cause given"
+                    incomplete.setdefault((_scope(each), each.state, cause), []).append(each.type)
             for (scope, state, cause), kinds in sorted(incomplete.items()):
                 yield f"IncompleteCoverage: source {name} is {state} for {scope} ({', '.join(sorted(kinds))}): {cause}"
 
@@ -157,7 +192,11 @@ class _Scanner:
         fields = {}
         for name, declared in kind.fields.items():
             managers = owners.of_field(name)
-            if declared.write_only or not (managers or self._everything):
+            if declared.write_only:
+                self.write_only.setdefault(f"the field {name}, which is never read", []).append(key)
+                continue
+            if not (managers or self._everything):
+                self.unmanaged.setdefault(f"the field {name}, which no policy manages", []).append(key)
                 continue
             view = self._view(managers)
             seen = (each.inventory.items.get(key, item).fields.get(name) for each in view.trusted_reads)
