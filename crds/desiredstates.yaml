@@ -190,7 +190,7 @@ spec:
             - message: notBefore must be before expiresAt
               rule: '!has(self.notBefore) || !has(self.expiresAt) || self.expiresAt.startsWith(''9999-12-31'') || !self.notBefore.matches(''^([1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([1-9][0-9](0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29)T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$'')
                 || !self.expiresAt.matches(''^([1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([1-9][0-9](0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29)T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$'')
-                || timestamp(self.notBefore) < timestamp(self.expiresAt)'
+                || (!self.notBefore.startsWith(''9999-12-31'') && timestamp(self.notBefore) < timestamp(self.expiresAt))'
             description: The intent. The operator never writes it.
           status:
             properties:

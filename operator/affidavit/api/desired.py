@@ -21,7 +21,7 @@ Justification = Annotated[str, Field(max_length=4096)]
 _IN_ORDER = (
     "!has(self.notBefore) || !has(self.expiresAt) || self.expiresAt.startsWith('9999-12-31') || "
     f"!self.notBefore.matches('{CALENDAR_PATTERN}') || !self.expiresAt.matches('{CALENDAR_PATTERN}') || "
-    "timestamp(self.notBefore) < timestamp(self.expiresAt)"
+    "(!self.notBefore.startsWith('9999-12-31') && timestamp(self.notBefore) < timestamp(self.expiresAt))"
 )
 
 

@@ -106,6 +106,8 @@ def store_of(namespace: str, objects: Iterable[Json], now: float, max_mode: Mode
     store.put_all(given)
     for state in store.systems.values():
         refresh(state, Clock(now))
+        for desired in state.desired_states.values():
+            desired.edited_at = None  # or each would seem new, and await a read before it could be called impossible
     return store
 
 

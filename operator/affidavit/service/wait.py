@@ -61,7 +61,7 @@ def progress(desired: DesiredState, now: float, earlier: FailedRun | None = None
         return Progress("Requested", "NotJudged", "its term is over, and the operator has not judged it since")
     outcome: Outcome = "Denied" if ready.reason == "Denied" else "Invalid" if ready.reason in _HOPELESS else "Requested"
     failure = status.last_failure
-    if outcome == "Requested" and failure and (earlier is None or parse_time(failure.at) > parse_time(earlier.at)):
+    if outcome != "Denied" and failure and (earlier is None or parse_time(failure.at) > parse_time(earlier.at)):
         return Progress("Failed", failure.reason, failures.in_words(failure))
     return Progress(outcome, ready.reason, ready.message)
 

@@ -9,9 +9,10 @@ import pytest
 
 from affidavit.api.kinds import KINDS
 from affidavit.manifests.admission import admit
-from affidavit.simulator.manifests import desired, policy, system
+from affidavit.simulator.manifests import desired, manifest, policy, system
 
 BASES = {"DesiredState": desired("a", "orders"), "ChangePolicy": policy(), "ExternalSystem": system()}
+BASES["Observation"] = manifest("Observation", "a", {"systemRef": {"name": "shop"}, "source": "catalog"})
 DURATIONS = [
     "DesiredState duration",
     *(f"ChangePolicy {each}" for each in ("maxDuration", "pruneAfter", "evidence.maxAge", "approval.expiresAfter")),
@@ -20,6 +21,7 @@ DURATIONS = [
 ]
 INTERVAL = "ExternalSystem sources.0.interval"
 TIMES = ["DesiredState notBefore", "DesiredState expiresAt", "DesiredState resources.0.expiresAt"]
+READ_AT = "Observation readAt"
 OTHERS = [
     *(f"ChangePolicy {each}" for each in ("priority", "maxChanges", "approval.quorum", "suspend", "modes.create")),
     *(f"DesiredState resources.0.{each}" for each in ("type", "name", "id.name", "dependsOn", "ensure")),
@@ -85,14 +87,14 @@ def test_both_accept_and_refuse_the_same(verdicts):
     chance = random.Random(13)
     corpus = [{place: each} for place in DURATIONS for each in durations(chance, 15)]
     corpus += [{place: each} for place in (DURATIONS[0], INTERVAL) for each in durations(chance, 120)]
-    corpus += [{place: each} for place in TIMES for each in times(chance, 40)]
+    corpus += [{place: each} for place in (*TIMES, READ_AT) for each in times(chance, 40)]
     corpus += [dict(zip(TIMES[:2], times(chance, 2), strict=True)) for _ in range(150)]
     corpus += [{place: each} for place in (*OTHERS, DURATIONS[0], INTERVAL, TIMES[0]) for each in ODD]
     said = [(places, *verdicts(places)) for places in corpus]
 
     assert [each for each in said if bool(each[1]) != bool(each[2])] == []
     assert 0.2 < sum(bool(server) for _, _, server in said) / len(said) < 0.8
-    about_time = (server for places, _, server in said if not places.keys() & set(OTHERS))
+    about_time = (server for places, _, server in said if not places.keys() & {*OTHERS, READ_AT})
     assert [each for each in about_time if re.search(r"\[0-9\]|evaluating rule", each)] == []
 
 

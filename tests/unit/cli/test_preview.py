@@ -84,3 +84,16 @@ def test_a_scheduled_grant_is_shown_although_nothing_differs_yet(sim, affidavit)
     start, end = sim.time_in(900), sim.time_in(9000)
     text = affidavit("diff", files=[desired("later", entry("orders", "admin"), notBefore=start, expiresAt=end)])
     assert f"not before {start}" in text and f"until {end}" in text and "level: admin" in text
+
+
+def test_a_claim_that_cannot_be_met_is_refused_by_the_preview_and_by_request(sim, affidavit):
+    sim.apply(system(), policy(mode="Approve"))
+    facts = [{"type": "name", "id": {"name": "orders"}}]
+    sim.source.amend = {"facts": facts, "factCoverage": [{"type": "name", "state": "Complete"}]}
+    sim.settle()
+    files = [desired("task", "ordres", duration="2d")]
+    result = affidavit("diff", files=files, exits=1, data=True)
+    assert (result["result"], outlook(result)[0]["reason"]) == ("Refused", "Impossible")
+    assert result["subjects"][0]["rows"][0]["detail"].endswith("did you mean orders?; nothing is proposed")
+    assert "did you mean orders?" in affidavit("request", "--wait", files=files, exits=4)
+    assert "by correcting it" in affidavit("explain", "task")

@@ -140,7 +140,7 @@ class _Comparer:
         unended = (each for each in self.state.proposals.of(subject) if not each.ended)
         proposed = {key: f"Proposal {each.name} is {each.phase or 'new'}" for each in unended for key in each.changes}
         for each in comparison.differences:
-            plan = (_prospect(each.planned), proposed.get(each.key)) if each.planned else ()
+            plan = (_prospect(each.planned, each.message), proposed.get(each.key)) if each.planned else ()
             detail = _joined(each.message, *plan)
             yield Line(each.key, each.reason, each.field, each.desired, each.observed, _dated(each.read), detail)
         for planned in comparison.changes:
@@ -227,12 +227,12 @@ class _Comparer:
         return Aside(observed, found.read.reference, detail, differs)
 
 
-def _prospect(planned: PlannedChange) -> str:
+def _prospect(planned: PlannedChange, told: str | None = None) -> str:
     """How long a resource has been unexpected is known only to the operator, so that wait is stated as the rule."""
     if planned.blocked and planned.blocked.reason == "ReportOnly":
         return planned.blocked.message
-    if planned.blocked and planned.blocked.reason in ("Impossible", "Confirming"):
-        return "nothing is proposed"  # the difference's own message has the cause
+    if planned.blocked and planned.blocked.reason in ("Impossible", "Respelled"):
+        return _joined(None if planned.blocked.message == told else planned.blocked.message, "nothing is proposed")
     mode = f"policy {planned.policy.name} has modes.{planned.verb}: {getattr(planned.policy.spec.modes, planned.verb)}"
     if planned.escalation:
         return f"{mode}, but it needs approval, since {ESCALATIONS[planned.escalation]}"
