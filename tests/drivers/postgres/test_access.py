@@ -262,6 +262,7 @@ def test_a_membership_shows_what_the_group_can_reach(shop):
     assert "holds already: SELECT on shop.hr.pay" in opens(
         shop, {grant("schema", "frank", "USAGE", schema="hr"): CREATE}
     )
+    assert "pg_read_all_settings" in opens(shop, {membership("dave", "pg_monitor"): CREATE})
     assert not opens(shop, {table(role="frank"): CREATE, membership("dave", "ops"): Change("Delete")})
 
 
@@ -284,3 +285,9 @@ def test_what_a_change_opens_is_not_understated_for_want_of_evidence(shop):
     joining = {membership("dave", "pg_write_server_files"): CREATE}
     for text in (opens(shop, joining, shop.objects()[:1]), opens(shop, joining, forbidden=["Observation"])):
         assert "PERHAPS MORE" in text and "WARNING" in text
+
+
+def test_a_database_with_a_limit_of_no_connections_lets_only_superusers_in(ask, shop):
+    closed = garbled(shop.reading, "database", fields={"owner": "shop_owner", "connectionLimit": 0})
+    answer = ask(*ORDERS, objects=shop.objects(closed), data=True)
+    assert ways(answer).keys() == {"postgres", "root"} and "carol" in ways(answer, "blocked")

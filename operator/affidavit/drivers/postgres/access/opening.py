@@ -101,6 +101,8 @@ def _of_group(picture: Picture, members: Links, group: str, link: Link, keys: li
         opening.gives, opening.gaps = _through_group(reach), reach.gaps
     else:
         opening.gives = [f"its tables are not listed, since there are more than {MAX_DETAILED} groups"]
+    if predefined := sorted(name for name in picture.graph.above(_NEWCOMER).roles if name.startswith("pg_")):
+        opening.gives.append(f"membership of {some(map(quoted, predefined))}")
     picture.forget(_NEWCOMER)
     if link.admin:
         opening.gives.append(f"the right to make any role a member of {quoted(group)}")
@@ -114,7 +116,7 @@ def _through_group(reach: Reach) -> list[str]:
     lines = _summary(each for each in (*reach.can, *reach.blocked) if any(path.via for path in each.paths))
     lines += _summary(reach.could, "by granting itself more: ")
     lines += [some(map(show, reach.others), limit=4)] if reach.others else []
-    return lines or ["no table that the evidence shows" if reach.gaps else "no table"]
+    return lines or ["no table that the evidence shows" if reach.gaps else "no table in the databases that are read"]
 
 
 def _summary(accesses: Iterable[Access], prefix: str = "") -> list[str]:
