@@ -258,6 +258,22 @@ def test_a_read_that_reached_nothing_repeats_the_version_even_after_a_restart(fl
     assert (head["coverage"][0]["state"], head["version"]) == ("Failed", 18)
 
 
+def test_a_passing_error_does_not_cost_the_next_read_its_facts(fleet, monkeypatch):
+    fleet.facts, errors = [Item(server("rack"))], [ApiError(500, "InternalError", "leader changed")]
+    create = Client.create
+
+    def failing_once(*args, **options):
+        if errors:
+            raise errors.pop()
+        return create(*args, **options)
+
+    monkeypatch.setattr(Client, "create", failing_once)
+    fleet.start()
+    assert wait_for(fleet.head, timeout=20)["coverage"][0]["state"] == "Failed"
+    assert not errors
+    assert fleet.ask()["factCoverage"][0]["state"] == "Complete"
+
+
 def test_facts_that_the_api_server_refuses_do_not_keep_the_items_from_it(fleet):
     fleet.items, fleet.facts = [Item(server("web"), fields={"cpu": 1})], [Item(server("rack"), uid="x" * 2000)]
     fleet.start()

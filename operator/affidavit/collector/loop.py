@@ -190,21 +190,26 @@ class Collector:
 
     def _write(self, owner_uid: str, head: Json, items: Inventory, reading: Reading, *, sweep: bool) -> int:
         """A term ends on the evidence of items alone, so a quota that has no room for the facts must not stop those."""
-        if time.monotonic() >= self._without_facts_until:
+        trying = time.monotonic() >= self._without_facts_until
+        if trying:
             facts = self._fact_pager.cut(reading.facts)
             head["factCoverage"] = stored_coverage(reading.fact_coverage, facts.left_out, self.redact)
             try:
                 return self._publisher.publish(owner_uid, head, items, facts, sweep=sweep)
             except ApiError as error:
-                if error.status not in _REFUSALS or not facts.pages:
+                # Most errors of 500 pass. Without facts meanwhile, the impossible would be proposed.
+                passing = error.status == 500 and "large" not in str(error)
+                if error.status not in _REFUSALS or passing or not facts.pages:
                     raise
                 self._facts_refused = f"the API server did not take the facts: {error}"
-            log.warning("%s", self._facts_refused)
-            self._without_facts_until = time.monotonic() + _TRY_FACTS_AGAIN
             self._publisher.drop_facts()
         lost = failure(sorted({each.type for each in reading.fact_coverage}), self._facts_refused)
         head["factCoverage"] = stored_coverage(lost.coverage, (), self.redact)
-        return self._publisher.publish(owner_uid, head, items, Inventory(), sweep=sweep)
+        written = self._publisher.publish(owner_uid, head, items, Inventory(), sweep=sweep)
+        if trying:  # only now is it known that the facts were to blame
+            log.warning("%s", self._facts_refused)
+            self._without_facts_until = time.monotonic() + _TRY_FACTS_AGAIN
+        return written
 
     def _say(self, level: int, message: str) -> None:
         """Logs only what is news."""

@@ -14,7 +14,7 @@ from affidavit.contract.reading import Item
 Packed = dict[Key, str]
 """Fields and gaps as JSON. Few are ever looked at, and as objects a table's columns take eight times the memory."""
 
-_MAX_LISTS = 4096
+_NO_NAMES = Names(())
 
 
 def pack(facts: Iterable[ObservedItem]) -> Packed:
@@ -30,7 +30,8 @@ class Facts:
     def __init__(self, packed: Packed | None = None, coverage: Sequence[Coverage] = ()) -> None:
         self.packed = packed or {}
         self.coverage = coverage
-        self._values: dict[tuple[str, str], Names] = {}
+        self._axes: dict[tuple[str, str], dict[str, list[str]]] = {}
+        self._names: dict[tuple[str, str], Names] = {}
 
     def __bool__(self) -> bool:
         return bool(self.packed or self.coverage)
@@ -63,16 +64,16 @@ class Facts:
 
     def values(self, like: Key, id_key: str) -> Names:
         """What one id key is, among the facts whose ids are otherwise like this one."""
-        parts = like.split("\0")
-        at = 2 * parts[1::2].index(id_key) + 2
-        before, after = "\0".join((*parts[:at], "")), "\0".join(("", *parts[at + 1 :]))
-        if (before, after) not in self._values:
-            if len(self._values) >= _MAX_LISTS:
-                self._values.clear()
-            fitting = (key for key in self.keys_of(parts[0]) if key.startswith(before) and key.endswith(after))
-            found = (key[len(before) : len(key) - len(after)] for key in fitting)
-            self._values[before, after] = Names(each for each in found if "\0" not in each)
-        return self._values[before, after]
+        if (axis := self._axes.get((type_of(like), id_key))) is None:
+            axis = self._axes[type_of(like), id_key] = {}
+            for rest, value in (_without(key, id_key) for key in self.keys_of(type_of(like))):
+                axis.setdefault(rest, []).append(value)
+        rest, _ = _without(like, id_key)
+        if rest not in axis:
+            return _NO_NAMES
+        if (id_key, rest) not in self._names:
+            self._names[id_key, rest] = Names(axis[rest])
+        return self._names[id_key, rest]
 
     @cached_property
     def _scopes(self) -> Scopes:
@@ -84,3 +85,11 @@ class Facts:
         for key in self.packed:
             found.setdefault(type_of(key), []).append(key)
         return found
+
+
+def _without(key: Key, id_key: str) -> tuple[str, str]:
+    """The rest of the key, and the value."""
+    parts = key.split("\0")
+    names = parts[1::2]
+    value = parts.pop(2 * names.index(id_key) + 2) if id_key in names else ""
+    return "\0".join(parts), value

@@ -1,6 +1,6 @@
 """What a resource type may ask about the system while claims are judged."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from affidavit.contract.facts import Facts
@@ -41,6 +41,7 @@ class Known:
         self.facts, self.version = facts, version
         self._claimed, self._wanted, self._watch = claimed, wanted, watch
         self._answers: dict[Reference, tuple[Item | None, bool]] = {}
+        self._lists: dict[tuple[Reference, str], Names | None] = {}
         self._claims: dict[str, list[Key]] = {}
         self._hinted: set[Reference] = set()
 
@@ -48,8 +49,15 @@ class Known:
         return self._answer(reference)[0]
 
     def field(self, reference: Reference, name: str) -> Any:
-        fields: Mapping[str, Any] = fact.fields if (fact := self.fact(reference)) else {}
-        return fields.get(name)
+        fact = self._answer(reference)[0]
+        return fact.fields.get(name) if fact else None
+
+    def listed(self, reference: Reference, name: str) -> Names | None:
+        """A field that is a list of names, such as a table's columns."""
+        if (reference, name) not in self._lists:
+            names = self.field(reference, name)
+            self._lists[reference, name] = Names(map(str, names)) if isinstance(names, list) else None
+        return self._lists[reference, name]
 
     def lacks(self, reference: Reference) -> bool:
         """It is known not to exist, and no claim will create it."""

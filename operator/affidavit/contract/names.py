@@ -31,6 +31,10 @@ class Names:
         self._folded: dict[Fold, dict[str, list[str]]] = {}
         self._nearest: dict[str, str | None] = {}
 
+    def __contains__(self, name: str) -> bool:
+        at = bisect_left(self.all, name)
+        return self.all[at : at + 1] == [name]
+
     def alike(self, name: str, fold: Fold = plain) -> list[str]:
         if fold not in self._folded:
             self._folded[fold] = {}
@@ -39,14 +43,14 @@ class Names:
         return self._folded[fold].get(fold(name), [])[:_MAX_ALIKE]
 
     def nearest(self, name: str, fold: Fold = plain) -> str | None:
-        if name not in self._nearest:
+        if self.all and name not in self._nearest:
             # Of long signatures, the arguments would outweigh the name.
             alike = self.alike(name, fold)
             measure = plain if alike else fold
             candidates = {measure(each): each for each in reversed(alike or self._neighbours(plain(name)))}
             close = difflib.get_close_matches(measure(name), candidates, 1, 0 if alike else _CLOSE)
             self._nearest[name] = candidates[close[0]] if close else None
-        return self._nearest[name]
+        return self._nearest.get(name)
 
     def _neighbours(self, name: str) -> list[str]:
         """To compare with each of 100,000 tables would take seconds. A slip leaves the start or the end as it was."""

@@ -139,15 +139,11 @@ class ResourceType:
 
     def _respelled(self, identity: Mapping[str, str], known: Known) -> list[dict[str, str]]:
         """The id, with each name that does not exist replaced by those like it that do."""
-        found = [dict(identity)]
-        for at in range(len(self.refers_to(identity, known))):
-            named = [(each, part) for each in found for part in self.refers_to(each, known)[at : at + 1]]
-            found = [
-                each | {part.given_as or part.noun: name}
-                for each, part in named
-                for name in (self._alike(part, known) if known.lacks(part) else [part.name])
-            ]
-        return found
+        lacking = next(filter(known.lacks, self.refers_to(identity, known)), None)
+        if lacking is None:
+            return [dict(identity)]
+        mended = ({**identity, lacking.given_as or lacking.noun: name} for name in self._alike(lacking, known))
+        return [found for each in mended for found in self._respelled(each, known)]
 
     def _alike(self, reference: Reference, known: Known) -> list[str]:
         return known.others(reference).alike(reference.name)

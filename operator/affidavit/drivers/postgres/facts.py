@@ -72,10 +72,12 @@ def shapes(connection: Connection) -> dict[str, Shape]:
     for uid, field, schema, table in connection.execute(_LINKS, binary=True).fetchall():
         links.setdefault(uid, []).append((field, schema, table))
     rows = connection.execute(
-        f"""SELECT 't' || c.oid, c.relkind::text, c.relrowsecurity, c.relforcerowsecurity,
-                   (SELECT coalesce(bit_xor(hashnameextended(a.attname, a.attnum)), 0)
-                    FROM pg_attribute a WHERE a.attrelid = c.oid AND {_LIVE_COLUMN})
-            FROM {catalog.RELATIONS} WHERE c.relkind IN {TABLE_KINDS}""",
+        f"""SELECT 't' || c.oid, c.relkind::text, c.relrowsecurity, c.relforcerowsecurity, coalesce(h.hash, 0)
+            FROM {catalog.RELATIONS} LEFT JOIN (
+                SELECT a.attrelid, bit_xor(hashnameextended(a.attname, a.attnum)) AS hash
+                FROM pg_attribute a WHERE {_LIVE_COLUMN} GROUP BY 1
+            ) h ON h.attrelid = c.oid
+            WHERE c.relkind IN {TABLE_KINDS}""",
         binary=True,
     )
     return {uid: Shape._make((*rest, tuple(links.get(uid, ())))) for uid, *rest in rows.fetchall()}

@@ -1,31 +1,33 @@
 """What the facts about a database's objects mean for a grant: whether it can be made, and whether an owner needs it."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from affidavit.contract.known import Known, Reference
-from affidavit.contract.names import Names, plain, shown
+from affidavit.contract.names import plain, shown
 from affidavit.contract.types import no_such
 from affidavit.drivers.postgres.config import PUBLIC
 
+_OUTERMOST_FIRST = ("database", "schema", "table", "sequence", "function")
 _DATABASE_OWNER = "pg_database_owner"
+_OF_ROLES = ("owner", "role", "memberOf")
 _SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 _MISTAKEN_FOR = {"table": "sequence", "sequence": "table"}
 
 
-def containing(identity: Mapping[str, str]) -> list[Reference]:
+def containing(identity: Mapping[str, str]) -> tuple[Reference, ...]:
     """The database, the schema and the table, sequence or function, as far as the id names them."""
-    found: list[Reference] = []
-    scope: tuple[tuple[str, str], ...] = ()
-    for noun in ("database", "schema", "table", "sequence", "function"):
-        if name := identity.get(noun):
-            found.append(Reference(noun, name, scope))
-            scope += ((noun, name),)
-    return found
+    return _containing(*map(identity.get, _OUTERMOST_FIRST))
+
+
+@lru_cache(4096)
+def _containing(*names: str | None) -> tuple[Reference, ...]:
+    named = [(noun, name) for noun, name in zip(_OUTERMOST_FIRST, names, strict=True) if name]
+    return tuple(Reference(noun, name, tuple(named[:at])) for at, (noun, name) in enumerate(named))
 
 
 def roles(identity: Mapping[str, str]) -> list[Reference]:
-    named = (key for key in ("owner", "role", "memberOf") if identity.get(key, PUBLIC) != PUBLIC)
-    return [Reference("role", identity[key], (), key) for key in named]
+    return [Reference("role", identity[key], (), key) for key in _OF_ROLES if identity.get(key, PUBLIC) != PUBLIC]
 
 
 def bare_name(name: str) -> str:
@@ -54,20 +56,20 @@ def _meant(reference: Reference, known: Known) -> str | None:
 
 def missing_column(identity: Mapping[str, str], known: Known) -> str | None:
     table, column = containing(identity)[-1], identity["column"]
-    columns = known.field(table, "columns")
-    if not isinstance(columns, list) or column in columns:
+    columns = known.listed(table, "columns")
+    if columns is None or column in columns:
         return None
     if column in _SYSTEM_COLUMNS and known.field(table, "kind") != "view":
         return None
     hinted = known.may_hint(Reference("column", column, (*table.scope, ("table", table.name))))
-    nearest = Names(map(str, columns)).nearest(column) if hinted else None
+    nearest = columns.nearest(column) if hinted else None
     return no_such("column", f"{_qualified(table)}.{shown(column)}", nearest and shown(nearest))
 
 
 def columns_like(identity: Mapping[str, str], known: Known) -> Iterator[dict[str, str]]:
-    columns = known.field(containing(identity)[-1], "columns")
-    if isinstance(columns, list) and identity["column"] not in columns:
-        yield from ({**identity, "column": each} for each in Names(map(str, columns)).alike(identity["column"]))
+    columns = known.listed(containing(identity)[-1], "columns")
+    if columns and identity["column"] not in columns:
+        yield from ({**identity, "column": each} for each in columns.alike(identity["column"]))
 
 
 def ownership(identity: Mapping[str, str], known: Known) -> str | None:
