@@ -43,6 +43,7 @@ def of_server(connection: Connection, version: int, names: Mapping[int, str], it
     # Before 16 a membership has no options of its own: the member's attribute decides what it inherits.
     options = "m.inherit_option, m.set_option" if version >= 16 else "r.rolinherit, true"
     rows: dict[Key, list[Json]] = {}
+    created = []  # the rows that CREATE ROLE gives a creator, in the name of the first superuser
     for member, group, grantor, admin, inherit, can_set in connection.execute(
         f"""SELECT m.member, m.roleid, m.grantor, m.admin_option, {options}
             FROM pg_auth_members m JOIN pg_roles r ON r.oid = m.member ORDER BY m.grantor"""
@@ -51,8 +52,11 @@ def of_server(connection: Connection, version: int, names: Mapping[int, str], it
             row = {"adminOption": admin, "inheritOption": inherit, "setOption": can_set}
             key = key_of("membership", {"role": names[member], "memberOf": names[group]})
             rows.setdefault(key, []).append(row | {"grantor": encoding.escaped(names.get(grantor, ""))})
+            created += [key] if (grantor, admin, inherit, can_set) == (10, True, False, False) else []
     hidden = (Item(key, None, {"rows": each}) for key, each in rows.items() if key not in items or len(each) > 1)
-    return [Item(key_of("server", {}), None, {"version": version}), *hidden]
+    found = {fact.key: fact for fact in hidden}
+    found |= {key: Item(key, None, {"rows": rows[key], "creator": True}) for key in created if len(rows[key]) == 1}
+    return [Item(key_of("server", {}), None, {"version": version}), *found.values()]
 
 
 def databases(connection: Connection, names: Mapping[int, str]) -> list[Item]:
