@@ -7,6 +7,7 @@ import pytest
 
 from affidavit.api.proposal import Undo
 from affidavit.contract.changes import Change
+from tests.drivers.postgres.judged import Judge
 from tests.drivers.postgres.site import CREATE, DELETE, membership, role
 
 KEY = membership("carol", "analysts")
@@ -124,3 +125,19 @@ def test_a_change_without_options_means_a_plain_grant(site):
     site.sql("ALTER ROLE carol NOINHERIT")
     assert not site.apply({KEY: CREATE})
     assert abilities(site) == NOTHING | {"setOption": True}
+
+
+@on_18
+def test_a_creators_membership_is_wanted_with_the_role_and_pruned_with_it(site):
+    site.sql("ALTER ROLE carol CREATEROLE")
+    site.as_role("carol", "CREATE ROLE interns")
+    site.as_role("carol", "GRANT interns TO dave, affidavit_writer WITH ADMIN TRUE, INHERIT FALSE, SET FALSE")
+    judge, created, given = Judge(site), membership("carol", "interns"), membership("dave", "interns")
+    assert {created, given} <= judge.unexpected()
+    judge.claim(role("interns"))
+    assert {created, given} & judge.unexpected() == {given}
+    judge.claim(role("dave"))
+    assert created in judge.unexpected()
+
+    assert not site.apply({created: DELETE}, {role("interns"): DELETE})
+    assert not site.seen("membership")

@@ -16,7 +16,8 @@ Memberships = dict[tuple[int, int], Grantors]
 """By member and group."""
 
 ONLY_ADMINISTERS = frozenset([ADMIN])
-"""What whoever creates a role is given in it, from PostgreSQL 16."""
+OF_A_CREATOR: Grantors = {10: ONLY_ADMINISTERS}
+"""What whoever creates a role is given in it from PostgreSQL 16, in the name of the first superuser."""
 
 ROLE_FIELDS = {
     "login": "rolcanlogin",

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import partial
 
-from affidavit.contract.changes import Change
+from affidavit.contract.changes import Change, expand
 from affidavit.contract.identity import Key, id_of, key_of, show
 from affidavit.contract.values import brief, comparable
 from affidavit.drivers.postgres import directory, group_roles
@@ -16,7 +16,19 @@ from affidavit.drivers.precheck import Refused
 
 
 def apply(tx: Transaction, changes: Changes, wave: Changes) -> Errors:
-    return tx.each(changes, partial(_change, tx, wave))
+    spared = _going_with_their_role(tx, changes)
+    tx.written |= dict.fromkeys(spared)
+    return tx.each({key: change for key, change in changes.items() if key not in spared}, partial(_change, tx, wave))
+
+
+def _going_with_their_role(tx: Transaction, changes: Changes) -> set[Key]:
+    """Creators' memberships in roles that this Proposal drops. Failing to revoke one would call the drop off."""
+    drops = (each for each in tx.work.frozen.spec.changes if (each.type, each.operation) == ("role", "Delete"))
+    dropped = {tx.oids.get(id_of(key)["role"]) for key, _ in expand(drops)}
+    rows = directory.memberships(tx.connection, tx.reached.version) if dropped else {}
+    creators = (pair for pair, grantors in rows.items() if pair[1] in dropped and grantors == directory.OF_A_CREATOR)
+    keys = {directory.membership_item(*pair, rows[pair], tx.names).key for pair in creators}
+    return {key for key in keys & changes.keys() if changes[key].operation == "Delete"}
 
 
 def options_in(change: Change) -> dict[str, bool]:

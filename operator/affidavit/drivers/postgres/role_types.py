@@ -5,7 +5,7 @@ from typing import Any
 
 from affidavit.api.base import Json
 from affidavit.api.system import FieldSpec
-from affidavit.contract.identity import Key
+from affidavit.contract.identity import Key, key_of
 from affidavit.contract.known import Known, Reference
 from affidavit.contract.names import shown
 from affidavit.contract.types import Invalid
@@ -29,6 +29,7 @@ MEMBERSHIP_OPTIONS = {ADMIN: "ADMIN", INHERIT: "INHERIT", SET: "SET"}
 
 class Role(PostgresType):
     binds_uid = True
+    makes_others = True  # its creator's membership
 
     def __init__(self, config: Config, secrets: list[str]) -> None:
         super().__init__(
@@ -53,6 +54,9 @@ class Role(PostgresType):
     def comparable(self, field: str, value: Any) -> object:
         return spelling.moment(value) if field == "validUntil" else super().comparable(field, value)
 
+    def makes(self, identity: Mapping[str, str]) -> tuple[str, tuple[tuple[str, str], ...]]:
+        return "membership", ()
+
 
 class Membership(PostgresType):
     def __init__(self, config: Config) -> None:
@@ -76,6 +80,11 @@ class Membership(PostgresType):
 
     def requires(self, identity: Mapping[str, str], fields: Json) -> Iterable[Key]:
         return role_key(identity["role"]), role_key(identity["memberOf"])
+
+    def made_by(self, identity: Mapping[str, str], known: Known) -> Iterable[Key]:
+        """From 16, creating a role makes its creator an administrator of it, which only a superuser can undo."""
+        fact = known.facts.get(key_of(self.name, identity))
+        return [role_key(identity["memberOf"])] if fact and fact.fields.get("creator") else ()
 
     def obstacle(self, identity: Mapping[str, str], fields: Json, known: Known) -> str | None:
         member = Reference("role", identity["role"])

@@ -19,6 +19,7 @@ SPACE = " \t\n\r\f\v"
 
 _TOKEN = re.compile(rf"({IDENTIFIER})|[0-9]+|[^{SPACE}]")
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_STANDARD = re.compile("|".join(f"(?P<{meant}>{pattern})" for pattern, meant in STANDARD_TYPES.items()))
 _MODES = ("in", "out", "inout", "variadic")
 # Of an argument in which w stands for each name, a for the word ARRAY, and 0 for a number.
 _SHAPE = re.compile(r"(w+(?:\.w)?)((?:\[0?\])+|a(?:\[0\])?)?")
@@ -96,11 +97,8 @@ def _type(words: list[_Token]) -> str | None:
         if schema.text != "pg_catalog":
             return f"{_printed(schema)}.{_printed(name)}"
         return _built_in(name.text) or _type([name]) or _printed(name)  # an extension may have put it there
-    if not any(word.quoted for word in words):
-        phrase = " ".join(word.text for word in words)
-        for pattern, meant in STANDARD_TYPES.items():
-            if re.fullmatch(pattern, phrase):
-                return BUILT_IN_TYPES[meant]
+    if not any(word.quoted for word in words) and (found := _STANDARD.fullmatch(" ".join(w.text for w in words))):
+        return BUILT_IN_TYPES[str(found.lastgroup)]
     return _built_in(words[0].text) if len(words) == 1 else None
 
 
