@@ -29,6 +29,8 @@ READ_REQUESTED_AT = f"{GROUP}/read-requested-at"
 RECORD = f"{GROUP}/record"
 POD_UID = f"{GROUP}/pod-uid"
 START_BY = f"{GROUP}/start-by"
+MEMBERS = f"{GROUP}/members"
+COMMITTED_MEMBERS = f"{GROUP}/committed-members"
 
 FINALIZER = f"{GROUP}/open-work"
 RUNNER_GATE = f"{GROUP}/runner"  # both the scheduling gate and the finalizer of a runner's pod

@@ -71,7 +71,9 @@ class ChangeGroup(Model):
     uid: Text | None = None
     """The system's own identifier of the one resource, where the change is bound to it."""
     precaution: bool | None = None
-    """For Expire: no read shows anything left to undo, but a session may be open or the id spelled otherwise."""
+    """For Expire: the undo is sent as it was approved, whatever a read shows, since a session or the id may hide."""
+    not_before: Time | None = None
+    """For a sleeper: the approved end, which its runner waits for."""
 
 
 class FrozenPolicy(Model):
@@ -136,6 +138,8 @@ class ProposalSpec(Model):
     """Not all changes fitted. The rest follow in further Proposals."""
     last_resort: bool = False
     """For Expire: it waited long enough for evidence or for a held Proposal. Only a read closes its terms."""
+    not_before: Time | None = None
+    """For Expire: it is a sleeper, whose runner starts ahead. This is the earliest notBefore of its changes."""
     digest: Name
     """SHA-256 over the stored spec, without digest, evidence, summary and count. An Approval names it."""
     evidence: Annotated[list[EvidenceRef], Field(max_length=16), keyed_by("source")] = []
@@ -150,15 +154,17 @@ class Execution(Model):
     started_at: Time
     """When the Proposal was committed. Its terms begin then."""
     pod: Name | None = None
-    """The one pod that may run."""
+    """The one pod that may run it. Other Proposals may share that pod."""
     pod_uid: Annotated[Name | None, Field(alias="podUID")] = None
     """That pod's UID."""
     approvers: Annotated[list[Text], Field(max_length=64), SET] = []
     """The identities whose approval it started on."""
     runner_ended_at: Time | None = None
     """When the runner was known to have ended."""
+    exited_at: Time | None = None
+    """When it ended by its node's clock, to the second. The operator may have been down then."""
     exit_code: int | None = None
-    """The runner's exit code."""
+    """The runner's exit code. In a pod that it shares, 0 or 1 by its own result."""
     errors: Annotated[list[Message], Field(max_length=32)] = []
     """The errors that the runner reported."""
     answered: bool = False

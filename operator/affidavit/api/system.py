@@ -101,6 +101,10 @@ class Runner(RunnerPod):
     """NetworkPolicy egress rules for the runner. Unset allows all traffic out, and an empty list none."""
     check_interval: Duration = "5m"
     """The longest time between two checks of the writer while terms are open. 0s turns them off."""
+    lead: Duration = "10m"
+    """How long before a term's end its runner starts, to revoke on time with the operator down. 0s turns that off."""
+    max_sleepers: Annotated[int, Field(ge=1, le=24)] = 8
+    """The most runners that wait like that at once. The nearest ends get them."""
 
 
 class SystemSpec(Model):

@@ -27,6 +27,7 @@ class Change:
     justification: str | None = None
     uid: str | None = None
     precaution: bool = False
+    not_before: str | None = None
     seed: str = field(default="", compare=False)
 
     @property
@@ -40,7 +41,7 @@ class Change:
 def expand(groups: Iterable[ChangeGroup]) -> Iterator[tuple[Key, Change]]:
     for each in groups:
         same = "operation", "before", "after", "expires_at", "duration", "undo", "entry", "justification", "uid"
-        fields = {name: getattr(each, name) for name in same}
+        fields = {name: getattr(each, name) for name in (*same, "not_before")}
         change = Change(**fields, depends_on=tuple(each.depends_on), precaution=bool(each.precaution), seed=each.key)
         for identity in combinations(each.id, each.for_each):
             yield key_of(each.type, identity), change
@@ -78,6 +79,7 @@ def _body(change: Change, seed: str) -> Json:
         "justification": change.justification,
         "uid": change.uid,
         "precaution": change.precaution,
+        "notBefore": change.not_before,
     }
     return {name: values.stored(value) for name, value in body.items() if value}
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from pydantic.json_schema import SkipJsonSchema
+
 from affidavit.api.base import Model
 from affidavit.api.proposal import ProposalSpec, Result
 from affidavit.contract import values
@@ -13,7 +15,7 @@ from affidavit.contract.identity import Key
 from affidavit.contract.types import Types
 
 # Paths in a runner's pod
-FROZEN_PATH = "/affidavit/frozen/proposal.json"  # a Frozen, from an immutable ConfigMap
+FROZEN_PATH = "/affidavit/frozen/proposal.json"  # a Frozen or a Batch, from an immutable ConfigMap
 INPUT_PATH = "/affidavit/input/input.json"  # the same with every change spelled out, for a user's command
 REPORT_PATH = "/dev/termination-log"
 CREDENTIALS_DIR = "/credentials"
@@ -61,6 +63,12 @@ class Report(Model):
     """The same, as Affidavit's own runner writes it: positions in the Proposal's changes, such as "0-2,7"."""
     uids: dict[int, str] = {}
     """By such a position: the system's own identifier of what was made, in case it is renamed before the next read."""
+    asleep: SkipJsonSchema[bool] = False
+    """Only from Affidavit's own runner: it was stopped before its `notBefore`, and sent nothing."""
+
+    @property
+    def fell_short(self) -> bool:
+        return bool(self.failed or self.skipped or self.errors)
 
 
 def script_digest(files: Mapping[str, str]) -> str:

@@ -1,6 +1,7 @@
 """The checks before a runner does anything: it is the one pod that was committed, on time, with what was approved."""
 
 import hashlib
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,8 +9,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from affidavit.api.record import unpack_positions
 from affidavit.api.times import parse_time
 from affidavit.contract import running
+from affidavit.contract.batches import ENV_COMMITTED_MEMBERS, Batch
 from affidavit.contract.running import Frozen
 from affidavit.contract.types import Invalid
 from affidavit.kube.volumes import read_volume
@@ -46,8 +49,8 @@ class Mounts:
         )
 
 
-def admit(mounts: Mounts, environment: Mapping[str, str], now: float) -> Frozen:
-    """Raises Refused. It admits a pod once."""
+def admit(mounts: Mounts, environment: Mapping[str, str], now: float) -> list[Frozen | None]:
+    """Its members, with None for each that was not committed. Raises Refused. It admits a pod once."""
     # First of all: a second run that was refused as merely late would report that nothing had been sent.
     _mark(mounts.input.with_name("started"))
     committed = environment.get(running.ENV_COMMITTED_UID)
@@ -59,13 +62,15 @@ def admit(mounts: Mounts, environment: Mapping[str, str], now: float) -> Frozen:
             raise Refused(f"this pod had to start by {start_by}")
     except ValueError:
         raise Refused("this pod has no start-by time") from None
-    frozen = _frozen(mounts.frozen, environment.get(running.ENV_FROZEN_SHA256))
-    runner = frozen.spec.runner
-    if runner is None:
+    given = _input(mounts.frozen, environment.get(running.ENV_FROZEN_SHA256))
+    members = given.members if isinstance(given, Batch) else [given]
+    if not all(each.spec.runner for each in members):
         raise Refused("the Proposal has no runner")
-    if runner.script_digest and running.script_digest(read_volume(mounts.scripts)) != runner.script_digest:
+    digests = {each.spec.runner.script_digest for each in members if each.spec.runner} - {None}
+    if digests and digests != {running.script_digest(read_volume(mounts.scripts))}:
         raise Refused(f"the files in {running.SCRIPTS_DIR} are not the ones that were approved")
-    return frozen
+    stamped = unpack_positions(environment.get(ENV_COMMITTED_MEMBERS, "")) if isinstance(given, Batch) else {0}
+    return [each if position in stamped else None for position, each in enumerate(members)]
 
 
 def _mark(marker: Path) -> None:
@@ -81,7 +86,7 @@ def _mark(marker: Path) -> None:
         raise Refused(f"cannot write to {marker.parent}: {error.strerror}") from None
 
 
-def _frozen(file: Path, sha256: str | None) -> Frozen:
+def _input(file: Path, sha256: str | None) -> Frozen | Batch:
     try:
         content = file.read_bytes()
     except OSError as error:
@@ -89,6 +94,7 @@ def _frozen(file: Path, sha256: str | None) -> Frozen:
     if hashlib.sha256(content).hexdigest() != sha256:
         raise Refused("the frozen input is not the one that was approved")
     try:
-        return Frozen.model_validate_json(content)
+        document = json.loads(content)
+        return (Batch if document.get("format") == 2 else Frozen).model_validate(document)
     except ValidationError as error:
         raise Refused(f"this runner does not understand the frozen input: {Invalid.all_of(error)[0]}") from None

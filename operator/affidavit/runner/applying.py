@@ -1,7 +1,9 @@
 """Feeds a driver's Applier wave by wave, and keeps the books on what came of each change."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import takewhile
+from typing import NamedTuple
 
 from affidavit.api.proposal import Result
 from affidavit.contract.changes import Change
@@ -12,28 +14,35 @@ from affidavit.runner.plan import Plan
 _TICK = 0.05
 
 
+class Round(NamedTuple):
+    """One call of the driver. Only a sleeper has more than one."""
+
+    work: Work
+    waves: list[dict[Key, Change]]
+
+
 class Ledger:
     """Written by the driver's thread, and closed by the main one, which may not wait for it."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._lock = threading.Lock()
-        self._closed = False
+        self.closed = False
         self._open: set[Key] = set()
         self._outcomes: dict[Key, Outcome] = {}
         self._began = False
 
-    def waves(self) -> Iterator[Mapping[Key, Change]]:
+    def waves(self, waves: list[dict[Key, Change]]) -> Iterator[Mapping[Key, Change]]:
         unmade: set[Key] = set()
         unmade_entries: set[str | None] = set()
-        for wave in self._plan.waves:
+        for wave in waves:
             ready = {
                 key: change
                 for key, change in wave.items()
                 if unmade.isdisjoint(self._plan.edges.get(key, ())) and unmade_entries.isdisjoint(change.depends_on)
             }
             with self._lock:
-                if self._closed:
+                if self.closed:
                     return
                 self._open.update(ready)
                 self._began = True
@@ -54,7 +63,7 @@ class Ledger:
     def close(self, cause: str | None, *, running: bool = False) -> Report:
         """`cause` says why the driver broke off. If it is still `running`, it gets no further wave."""
         with self._lock:
-            self._closed = True
+            self.closed = True
             outcomes, unanswered, began = list(self._outcomes.values()), len(self._open), self._began
             results: dict[Key, Result] = {
                 key: "Unknown" if key in self._open else "NotMade" for key in self._plan.positions
@@ -79,15 +88,18 @@ class Ledger:
         )
 
 
-def apply(plan: Plan, work: Work, applier: Applier, stop: Callable[[], str | None]) -> Report:
+def apply(plan: Plan, rounds: Iterable[Round], applier: Applier, stop: Callable[[], str | None]) -> Report:
     """The driver runs on a thread of its own, so that there is a report even if it never returns."""
     ledger = Ledger(plan)
     crashes: list[str] = []
+    if cause := stop():
+        return ledger.close(cause, running=True)
 
     def drive() -> None:
         try:
-            for outcome in applier(work, ledger.waves()):
-                ledger.note(outcome)
+            for work, waves in takewhile(lambda _: not ledger.closed, rounds):
+                for outcome in applier(work, ledger.waves(waves)):
+                    ledger.note(outcome)
         except Exception as error:
             crashes.append(str(error) or type(error).__name__)
 

@@ -1,17 +1,21 @@
 """Makes a Report fit a termination message: the kubelet would cut it in the middle of its JSON."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 
 from affidavit.api.base import clip
 from affidavit.api.proposal import Result
 from affidavit.api.record import pack_positions, unpack_positions
 from affidavit.api.scalars import MAX_MESSAGE
+from affidavit.contract.batches import BatchReport
 from affidavit.contract.running import MAX_REPORT_BYTES, Report
 
 _MAX_ERRORS = 32
 _MAX_OPERATIONS = 64
 _ROOM_FOR_ERRORS = 512  # kept from the results and operations, so that a failure always has its cause
 _MAX_COUNT = 10**9
+_ERROR_LENGTHS = (MAX_MESSAGE, 256, 96, 48)
+_SEE_LOG = "the report had no room for the error; it is in the pod's log"
 # A change that is left out reads as Unknown. For Found, that would let an undo take what stood before.
 _MOST_NEEDED_FIRST: tuple[Result, ...] = ("Found", "InUse", "NotMade", "Made", "Unknown")
 
@@ -20,7 +24,7 @@ def fitted(report: Report, redact: Callable[[str], str]) -> bytes:
     """Room goes to the results, the operations, the errors and the uids, in that order."""
     counts = {name: max(0, min(getattr(report, name), _MAX_COUNT)) for name in ("applied", "failed", "skipped")}
     room = MAX_REPORT_BYTES - (_ROOM_FOR_ERRORS if report.errors else 0)
-    kept = _with_results(Report(**counts), report.packed_results, room)
+    kept = _with_results(Report(**counts, asleep=report.asleep), report.packed_results, room)
     for operation in report.operations[:_MAX_OPERATIONS]:
         longer = kept.model_copy(update={"operations": [*kept.operations, operation]})
         if len(operation) <= MAX_MESSAGE and redact(operation) == operation and _size(longer) <= room:
@@ -35,6 +39,22 @@ def fitted(report: Report, redact: Callable[[str], str]) -> bytes:
         if redact(uid) == uid:
             kept = longer
     return _encoded(kept)
+
+
+def fitted_batch(reports: Sequence[Report | None], redact: Callable[[str], str]) -> bytes:
+    """The uids go first, then ever more of the errors, and only then whole members, from the last."""
+    whole = [each and Report.model_validate_json(fitted(each, redact)) for each in reports]
+    shorter = ([each and _shortened(each, limit) for each in whole] for limit in _ERROR_LENGTHS)
+    shortest = [each and _shortened(each, 0) for each in whole]
+    fewer = (shortest[:count] for count in range(len(whole), -1, -1))
+    encoded = (BatchReport.of(each).model_dump_json().encode() for each in chain([whole], shorter, fewer))
+    return next(each for each in encoded if len(each) <= MAX_REPORT_BYTES)
+
+
+def _shortened(report: Report, limit: int) -> Report:
+    """An error names its resource first and its cause last, so it loses its beginning."""
+    errors = [each if len(each) <= limit else f"…{each[-limit:]}" if limit else _SEE_LOG for each in report.errors]
+    return report.model_copy(update={"uids": {}, "errors": errors if limit == MAX_MESSAGE else errors[:1]})
 
 
 def _with_results(report: Report, packed: Mapping[Result, str], room: int) -> Report:
@@ -71,4 +91,4 @@ def _size(report: Report) -> int:
 
 
 def _encoded(report: Report) -> bytes:
-    return report.model_dump_json(by_alias=True).encode()
+    return report.model_dump_json(by_alias=True, exclude=None if report.asleep else {"asleep"}).encode()

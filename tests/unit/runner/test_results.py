@@ -12,6 +12,7 @@ from affidavit.kube.volumes import Redactor
 from affidavit.runner import applying
 from affidavit.runner.plan import Plan
 from affidavit.runner.reporting import fitted
+from affidavit.runner.sleeping import rounds
 from tests.support.driving import Driver
 from tests.support.running import exec_spec, results_of, server
 
@@ -26,7 +27,7 @@ PLAN = Plan.of(Driver(exec_spec(runner={"command": ["true"]})).freeze(CHANGES, "
 
 
 def reported(applier, stop=lambda: None):
-    report = applying.apply(PLAN, Work(PLAN.frozen, PLAN.types, {}), applier, stop)
+    report = applying.apply(PLAN, rounds(PLAN, Work(PLAN.frozen, PLAN.types, {})), applier, stop)
     return Report.model_validate_json(fitted(report, Redactor()))
 
 

@@ -1,5 +1,6 @@
 """The runner's decisions: whether to run, in which order, what to skip, and what to report."""
 
+import random
 import threading
 import time
 from dataclasses import replace
@@ -8,7 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from affidavit.api.record import pack_positions
 from affidavit.contract import running
+from affidavit.contract.batches import BatchReport
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import id_of
 from affidavit.contract.running import MAX_REPORT_BYTES, Outcome, Report, Work
@@ -16,7 +19,8 @@ from affidavit.kube.volumes import Redactor
 from affidavit.runner import applying
 from affidavit.runner.admission import RanBefore, Refused, admit
 from affidavit.runner.plan import Plan, waves
-from affidavit.runner.reporting import fitted
+from affidavit.runner.reporting import fitted, fitted_batch
+from affidavit.runner.sleeping import rounds
 from tests.support.driving import Driver
 from tests.support.running import FolderPod, exec_spec, server
 
@@ -34,7 +38,7 @@ def pod(tmp_path):
 
 
 def test_the_committed_pod_is_admitted_once_even_if_it_is_late_the_second_time(pod):
-    assert admit(pod.mounts, pod.env, time.time()).execution == "execution-1"
+    assert admit(pod.mounts, pod.env, time.time())[0].execution == "execution-1"
     with pytest.raises(RanBefore):
         admit(pod.mounts, pod.env, time.time() + 3600)
 
@@ -49,7 +53,7 @@ def test_the_committed_pod_is_admitted_once_even_if_it_is_late_the_second_time(p
         (lambda pod: pod.env.pop(running.ENV_FROZEN_SHA256), "not the one that was approved"),
         (lambda pod: pod.mounts.frozen.write_text("{}"), "not the one that was approved"),
         (lambda pod: pod.mounts.frozen.unlink(), "cannot read"),
-        (lambda pod: pod.freeze('{"format": 2}'), "does not understand the frozen input: format"),
+        (lambda pod: pod.freeze('{"format": 3}'), "does not understand the frozen input: format"),
         (lambda pod: (pod.mounts.scripts / "run.sh").write_text("echo é\n"), "/scripts are not the ones"),
         (lambda pod: (pod.mounts.scripts / "extra").write_bytes(b"\xff"), "/scripts are not the ones"),
         (lambda pod: pod.mounts.input.parent.rmdir(), "cannot write"),
@@ -94,7 +98,7 @@ def applied(applier, stop=lambda: None, edges=None):
     plan = Plan.of(Driver(SPEC).freeze(CHAIN, "rack-7"))
     if edges:
         plan = replace(plan, edges=edges, waves=waves(CHAIN, edges))
-    report = applying.apply(plan, Work(plan.frozen, plan.types, {}), applier, stop)
+    report = applying.apply(plan, rounds(plan, Work(plan.frozen, plan.types, {})), applier, stop)
     return report.model_copy(update={"packed_results": {}})
 
 
@@ -200,3 +204,24 @@ def test_a_secret_is_masked_before_its_error_is_cut_and_never_passes_as_an_opera
     assert b"correct" not in encoded
     report = Report.model_validate_json(encoded)
     assert (report.operations, report.answered) == (["/ops/2"], False)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_report_of_a_full_batch_loses_errors_and_uids_but_no_result(seed):
+    chance, told = random.Random(seed), []
+    for _ in range(100):
+        results = [chance.choice(("Made", "Found", "NotMade")) for _ in range(20)]
+        packed = {kind: pack_positions(at for at, each in enumerate(results) if each == kind) for kind in set(results)}
+        uids = {at: chance.randbytes(8).hex() for at in range(20)}
+        told.append(Report(failed=1, errors=[chance.randbytes(200).hex()], packed_results=packed, uids=uids))
+    encoded = fitted_batch(told, Redactor())
+    reports = BatchReport.model_validate_json(encoded).reports()
+    assert len(encoded) <= MAX_REPORT_BYTES
+    assert [each.packed_results for each in reports] == [each.packed_results for each in told]
+    assert all(each.errors for each in reports)
+
+
+def test_the_report_of_a_batch_keeps_the_cause_of_each_error_where_it_can():
+    errors = [f"table-grant role=r{number} table=orders: permission denied for table orders" for number in range(100)]
+    encoded = fitted_batch([Report(failed=1, errors=[each]) for each in errors], Redactor())
+    assert [each.errors[0] for each in BatchReport.model_validate_json(encoded).reports()] == errors

@@ -374,6 +374,24 @@ spec:
                     - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
                       rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                     default: 5m
+                  lead:
+                    description: How long before a term's end its runner starts, to revoke on time with the operator down.
+                      0s turns that off.
+                    maxLength: 48
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                      rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                    - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                      rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
+                    default: 10m
+                  maxSleepers:
+                    description: The most runners that wait like that at once. The nearest ends get them.
+                    maximum: 24
+                    minimum: 1
+                    type: integer
+                    default: 8
+                    format: int64
                 type: object
                 description: Who changes the system. Without a runner, differences are only reported.
             required:

@@ -483,8 +483,14 @@ spec:
                       description: The system's own identifier of the one resource, where the change is bound to it.
                     precaution:
                       type: boolean
-                      description: 'For Expire: no read shows anything left to undo, but a session may be open or the id spelled
-                        otherwise.'
+                      description: 'For Expire: the undo is sent as it was approved, whatever a read shows, since a session
+                        or the id may hide.'
+                    notBefore:
+                      format: date-time
+                      maxLength: 40
+                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      type: string
+                      description: 'For a sleeper: the approved end, which its runner waits for.'
                   required:
                   - operation
                   - type
@@ -501,6 +507,13 @@ spec:
                 description: 'For Expire: it waited long enough for evidence or for a held Proposal. Only a read closes its
                   terms.'
                 type: boolean
+              notBefore:
+                format: date-time
+                maxLength: 40
+                pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
+                description: 'For Expire: it is a sleeper, whose runner starts ahead. This is the earliest notBefore of its
+                  changes.'
               digest:
                 description: SHA-256 over the stored spec, without digest, evidence, summary and count. An Approval names
                   it.
@@ -693,7 +706,7 @@ spec:
                     maxLength: 253
                     minLength: 1
                     type: string
-                    description: The one pod that may run.
+                    description: The one pod that may run it. Other Proposals may share that pod.
                   podUID:
                     maxLength: 253
                     minLength: 1
@@ -713,10 +726,16 @@ spec:
                     pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                     description: When the runner was known to have ended.
+                  exitedAt:
+                    format: date-time
+                    maxLength: 40
+                    pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                    description: When it ended by its node's clock, to the second. The operator may have been down then.
                   exitCode:
                     type: integer
                     format: int64
-                    description: The runner's exit code.
+                    description: The runner's exit code. In a pod that it shares, 0 or 1 by its own result.
                   errors:
                     description: The errors that the runner reported.
                     items:
