@@ -18,11 +18,13 @@ from affidavit.controller.progress import Progress, Stalled, Wait
 from affidavit.controller.provisioning import PROVISIONED, Provisioner
 from affidavit.controller.slots import Slots
 from affidavit.controller.turns import Turns
+from affidavit.core.model.agenda import Clock
 from affidavit.core.model.effects import Create, Delete, Patch, Step
 from affidavit.core.performing import Reply, Request, perform
-from affidavit.core.reconcile import PATIENCE, Plan, reconcile
+from affidavit.core.reconcile import PATIENCE, Plan, overdue, reconcile
+from affidavit.core.refresh import keep_warm
 from affidavit.core.state.indexes import Failure
-from affidavit.core.state.store import WATCHED, Store
+from affidavit.core.state.store import LISTED_LAST, WATCHED, Store
 from affidavit.core.state.system import SystemState
 from affidavit.kube.aio import AsyncClient
 
@@ -31,6 +33,8 @@ log = logging.getLogger(__name__)
 CAUGHT_UP = "caught up: every object is judged"
 
 _AFTER_A_DEFECT = 5.0
+_HEAD_START = 4.0
+_WARM_EVERY = 1.0
 
 
 class _Worker(NamedTuple):
@@ -54,7 +58,8 @@ class Engine:
         self._listed: defaultdict[str | None, dict[str, str]] = defaultdict(dict)
         """By scope and kind, the version of the last complete list."""
         self._loaded: defaultdict[str | None, asyncio.Event] = defaultdict(asyncio.Event)
-        """Set once every kind has been listed in a scope. A pass on half the DesiredStates would prune the rest."""
+        """Set once all that ending a term needs has been listed in a scope."""
+        self._head_start_until: float | None = None
         self._pass_wanted_at: float | None = None
         """Since when a pass has been wanted, with none completed."""
 
@@ -93,12 +98,50 @@ class Engine:
         for namespace, store in self.stores.items():
             if scope in (None, namespace):
                 store.relisted(kind, present.get(namespace, ()), version)
+                if self._all_listed(scope):
+                    store.finish_loading()
                 self._wake(store)
-        if len(self._listed[scope]) == len(WATCHED):
+        if self._listed[scope].keys() | set(LISTED_LAST) == set(WATCHED):
             self._loaded[scope].set()
+
+    async def turn_to_list(self, kind: str, scope: str | None) -> None:
+        """After a start, the long lists wait a moment if they would take the core from an overdue term's Expire."""
+        if self._head_start_until is None:
+            self._head_start_until = time.monotonic() + _HEAD_START
+        while kind in LISTED_LAST and self.leading.is_set() and time.monotonic() < self._head_start_until:
+            if "Proposal" in self._listed[scope] and not any(map(_awaits_expire, self.systems())):
+                self._head_start_until = 0.0
+            else:
+                await asyncio.sleep(0.02)
+
+    def _all_listed(self, scope: str | None) -> bool:
+        return len(self._listed[scope]) == len(WATCHED)
 
     async def run(self) -> NoReturn:
         await self._turns.run()
+
+    async def stand_by(self) -> None:
+        """Keeps the indexes up to the objects while another replica leads, so that taking over costs no reading."""
+        while not self.leading.is_set():
+            for (namespace, system), worker in list(self._workers.items()):
+                if not (self.leading.is_set() or (store := self.stores[namespace]).namespace.loading):
+                    self._keep_warm(store, store.systems[system], worker)
+                    await asyncio.sleep(0)
+            await asyncio.sleep(_WARM_EVERY)
+
+    def _keep_warm(self, store: Store, state: SystemState, worker: _Worker) -> None:
+        try:
+            keep_warm(state, time.time())
+        except Exception:
+            log.exception("cannot keep the indexes warm", extra=_place(state))
+        if state.empty and not _has_orphans(store):
+            worker.task.cancel()
+            self._forget(store, state)
+
+    def _forget(self, store: Store, state: SystemState) -> None:
+        del store.systems[state.name], self._workers[store.namespace.name, state.name]
+        if not store.systems:
+            del self.stores[store.namespace.name]
 
     async def stop(self) -> None:
         self.leading.clear()
@@ -111,6 +154,7 @@ class Engine:
         if namespace not in self.stores and self.options.serves(namespace):
             store = self.stores[namespace] = Store(namespace, self.options.settings)
             store.on_gone = self._gone
+            store.namespace.loading = not self._all_listed(self.options.scope_of(namespace))
             store.advance("Proposal", self._listed[self.options.scope_of(namespace)].get("Proposal", "0"))
         return self.stores.get(namespace)
 
@@ -150,7 +194,7 @@ class Engine:
                 await asyncio.sleep(_AFTER_A_DEFECT)
                 continue
             idle = not (state.agenda.urgent or state.agenda.routine or state.desired_states.validating)
-            if behind and state.system and idle:
+            if behind and state.system and idle and not store.namespace.loading:
                 behind = False
                 log.info(CAUGHT_UP, extra=_place(state))
             if pause > 0 and state.empty and not woken.is_set() and not _has_orphans(store):
@@ -158,9 +202,7 @@ class Engine:
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):
                     await woken.wait()
-        del store.systems[state.name], self._workers[store.namespace.name, state.name]
-        if not store.systems:
-            del self.stores[store.namespace.name]
+        self._forget(store, state)
 
     def _decide(self, state: SystemState, woken: asyncio.Event) -> Plan:
         if not self.leading.is_set():  # the Lease lapsed while it waited for its turn
@@ -241,6 +283,11 @@ def _expiring(state: SystemState) -> bool:
     news = state.agenda.urgent or state.system_changed or state.agenda.timers.next <= time.time()
     index = state.proposals
     return bool(index.with_terms_due or index.open_expiries or (index.with_open_terms and news))
+
+
+def _awaits_expire(state: SystemState) -> bool:
+    expiries = *state.proposals.open_expiries.values(), *state.proposals.sleepers.values()
+    return bool(overdue(state, Clock(time.time()))) and not any(each.status.is_true("Started") for each in expiries)
 
 
 def _has_orphans(store: Store) -> bool:

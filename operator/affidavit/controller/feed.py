@@ -31,6 +31,8 @@ _MAX_PAGE_TIME = 60.0
 
 
 class Receiver(Protocol):
+    async def turn_to_list(self, kind: str, scope: str | None) -> None: ...
+
     def listed(self, raw: Json) -> None: ...
 
     def relisted(self, kind: str, scope: str | None, present: dict[str, Collection[str]], version: str) -> None: ...
@@ -78,6 +80,7 @@ class Feed:
     async def _list(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         continued = "continue" in request.url.query
         if not continued:
+            await self._receiver.turn_to_list(self.kind, self.scope)
             self._present, self._pages = {}, 0
             if self._unpaged:
                 request.url = request.url.without_query_params("limit")

@@ -29,12 +29,10 @@ def _on_event(kind: str) -> Callable[[Any], Any]:
 
 @kopf.on.startup()
 async def start(settings: kopf.OperatorSettings, memo: Any, **_: Any) -> None:
-    """A standby stays here, and watches nothing."""
     _configure(settings)
     process: Process = memo.process
     try:
-        await process.wait_for_lease()
-        await process.wait_for_crds()
+        await process.start()
     except asyncio.CancelledError:  # kopf runs no clean-up after a start-up that a signal cut short
         await process.stop()
         raise

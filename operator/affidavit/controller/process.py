@@ -36,18 +36,20 @@ class Process:
         self._tasks: list[asyncio.Task[None]] = []
 
     async def serve(self) -> None:
-        """Apart from kopf, whose own probes are silent on a standby and green while the API server is down."""
+        """Apart from kopf, whose own probes are silent until it has started, and green while the API server is down."""
         address, registry = (self._options.host, self._options.port), self._telemetry.registry
         await endpoints.serve(*address, registry, unhealthy=self._progress.trouble, unready=self._unready)
 
-    async def wait_for_lease(self) -> None:
+    async def start(self) -> None:
+        """It watches whether or not it leads. Only passes wait for the Lease."""
         work = self._lease.run(), self._engine.run(), self._progress.run(lambda: self._lease.reachable, self._waits)
         self._tasks = [asyncio.create_task(each) for each in work]
         self._supervisor = asyncio.create_task(self._exit_when_a_task_ends())
-        await self._engine.leading.wait()
+        self._standing_by = asyncio.create_task(self._engine.stand_by())
+        await self._wait_for_crds()
         self.watches = Watches(self._engine, self.access, self._progress)
 
-    async def wait_for_crds(self) -> None:
+    async def _wait_for_crds(self) -> None:
         """kopf looks for them once, and only warns if they are missing."""
         while True:
             try:
@@ -60,7 +62,7 @@ class Process:
             await asyncio.sleep(2)
 
     async def stop(self) -> None:
-        for task in {self._supervisor, *self._tasks} - {asyncio.current_task()}:
+        for task in {self._supervisor, self._standing_by, *self._tasks} - {asyncio.current_task()}:
             task.cancel()
         die_in(_STOP_WITHIN)
         await self._engine.stop()
@@ -78,8 +80,8 @@ class Process:
 
     def _waits(self) -> Iterator[Wait]:
         yield from self._lease.waits()
-        if self.watches and self._engine.leading.is_set():
-            yield from (*self.watches.waits(), *self._engine.waits())
+        yield from self.watches.waits() if self.watches else ()
+        yield from self._engine.waits() if self._engine.leading.is_set() else ()
 
     def _unready(self) -> str | None:
         return self._lease.trouble or (self.watches and self.watches.trouble()) or self._progress.trouble()

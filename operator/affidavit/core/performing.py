@@ -44,11 +44,19 @@ Exchange = Generator[Request, Reply, Reply | None]
 
 
 def perform(store: Store, state: SystemState, step: Step, now: float) -> Exchange:
-    state.requests.under_way.append(step.key)
+    keys = step.key, *step.also
+    state.requests.under_way += keys
     try:
         failed = yield from _make(store, state, step)
     finally:
-        state.requests.under_way.remove(step.key)
+        for key in keys:
+            state.requests.under_way.remove(key)
+    for key in keys:
+        _note(store, state, replace(step, key=key) if step.also else step, failed, now)
+    return failed
+
+
+def _note(store: Store, state: SystemState, step: Step, failed: Reply | None, now: float) -> None:
     if failed:
         count = state.requests.failures[step.key].times + 1 if step.key in state.requests.failures else 1
         message = clip(failed.body.get("message", ""))
@@ -62,7 +70,6 @@ def perform(store: Store, state: SystemState, step: Step, now: float) -> Exchang
             state.requests.last_done[step.key] = now
         if not _note_shortage(store, step, _warning(state.workloads, step), now):
             store.namespace.shortages.pop(step.key, None)
-    return failed
 
 
 def _warning(workloads: WorkloadIndex, step: Step) -> str:

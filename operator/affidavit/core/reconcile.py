@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from affidavit.api import names
 from affidavit.api.base import Object
 from affidavit.contract.work import STEPS_PER_SECOND
-from affidavit.core.execution import approvals, cleanup, discharging, executing, retention, starting
+from affidavit.core.execution import approvals, cleanup, discharging, executing, jobs, retention, starting
 from affidavit.core.execution.holds import RunnerCapacity
 from affidavit.core.model import faults
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.effects import Fetch, LiveRead, Step, finalizer
-from affidavit.core.planning import expiry
+from affidavit.core.model.proposals import IndexedProposal
+from affidavit.core.planning import expiry, sleepers
 from affidavit.core.refresh import refresh
 from affidavit.core.state.system import SystemState
 from affidavit.core.status import subjects, system_status
@@ -23,6 +24,8 @@ PATIENCE = 1.0
 # A pass asks for little, so that an expiry never queues behind a thousand status writes. Steps that are still under way
 # count too, so that a slow API server is not sent more and more.
 _URGENT_STEPS = 32
+_URGENT_ITEMS = 256
+_MEMBER_STEPS = 64
 _ROUTINE_STEPS = 16
 _ROUTINE_STEPS_IN_FLIGHT = 6
 _ROUTINE_ITEMS = 128
@@ -46,7 +49,15 @@ class Plan:
 
 
 def reconcile(state: SystemState, now: float) -> Plan:
+    if state.namespace.loading and not overdue(state, clock := Clock(now)):
+        return Plan(wake_at=clock.until)
     return _Pass(state, now).run()
+
+
+def overdue(state: SystemState, clock: Clock) -> list[IndexedProposal]:
+    """Those with an open term that has reached its approved end."""
+    granting = (state.proposals[name] for name in state.proposals.with_open_terms)
+    return sorted((each for each in granting if clock.reached(each.first_end)), key=lambda each: each.name)
 
 
 class _Pass:
@@ -55,29 +66,28 @@ class _Pass:
         self.clock = Clock(now)
         self.plan = Plan()
         self.visited: set[WorkItem] = set()
+        self.asked: dict[str, Step] = {}
         refresh(state, self.clock, _VALIDATION_STEPS)
         self.capacity = RunnerCapacity(state)
 
     def run(self) -> Plan:
         state, clock = self.state, self.clock
         if self._read_unwatched():
-            self._urgent()
-            self._routine()
+            if state.namespace.loading:
+                self._end_overdue_terms()
+            else:
+                self._urgent()
+                self._routine()
+                self._gather()
+                self._come_back()
             if state.system:
                 steps = system_status.advance(state, state.system, self.capacity, clock)
                 self.plan.steps[:0] = self._ready(steps, clock)
             retention.forget_deleted(state.proposals, state.requests, clock.now)
             state.requests.forget_old(clock)
-            self._come_back()
-        state.agenda.timers.skip_unless(self._has_objects)
+        state.agenda.timers.skip_unless(state.has_objects)  # the deadlines of what is gone would each cost a pass
         self.plan.wake_at = min(clock.until, state.agenda.timers.next, state.pruning.timers.next)
         return self.plan
-
-    def _has_objects(self, item: WorkItem) -> bool:
-        """The deadlines of a Proposal of which nothing is left would each cost a pass."""
-        state = self.state
-        indexes = state.proposals, state.workloads.jobs, state.workloads.pods, state.namespace.approvals
-        return item.kind != "Proposal" or any(item.name in index for index in indexes)
 
     def _come_back(self) -> None:
         """For the items that this pass left: at once, unless slow steps take up all their room."""
@@ -110,20 +120,61 @@ class _Pass:
 
     def _urgent(self) -> None:
         state = self.state
-        for proposal in [*state.proposals.open_expiries.values(), *state.proposals.in_flight.values()]:
+        index = state.proposals
+        for proposal in [*index.open_expiries.values(), *index.sleepers.values()]:
             self._visit(proposal.work_item)
-        room = self.capacity.has_place(expiring=False)
-        for proposal in list(state.proposals.queued.values()):
-            if room or proposal.spec.runner is None:
-                self._visit(proposal.work_item)
-                room = self.capacity.has_place(expiring=False)
-        for item in list(state.agenda.urgent):
-            if len(self.plan.steps) + len(state.requests.under_way) < _URGENT_STEPS:
+        limit = len(self.plan.steps) + _URGENT_STEPS - len(state.requests.under_way)
+        waiting = [each for each in state.agenda.urgent if each.name not in index.in_flight]
+        # After a restart every open term is here, and those that are due must not wait behind the rest.
+        for item in [*filter(self._is_due, waiting), *waiting[:_URGENT_ITEMS]]:
+            if len(self.plan.steps) < limit:
                 self._visit(item)
-        # While an Expire waits for a place, what falls due gathers for the next.
-        due = state.proposals.with_terms_due
-        if due and self.capacity.has_place(expiring=True) and not state.namespace.terminating:
+        limit = len(self.plan.steps) + _MEMBER_STEPS
+        for proposal in list(index.in_flight.values()):
+            if len(self.plan.steps) < limit:
+                self._visit(proposal.work_item)
+        for proposal in list(index.queued.values()):
+            if proposal.spec.runner is None or self.capacity.takes_more_grants():
+                self._visit(proposal.work_item)
+        self._propose_expiries()
+
+    def _is_due(self, item: WorkItem) -> bool:
+        granting = self.state.proposals.get(item.name)
+        if granting is None or not granting.has_open_terms:
+            return False
+        return granting.first_end <= self.clock.now or self.state.desired_states.named_by(granting.subject) is None
+
+    def _end_overdue_terms(self) -> None:
+        """All that is done while the DesiredStates are being listed. The rest stays on the agenda."""
+        state = self.state
+        for granting in overdue(state, self.clock):
+            state.proposals.with_terms_due.pop(granting.name, None)
+            if granting.ended and state.system:
+                discharging.ask_for_expire(state, granting, self.clock)
+        for expire in [*state.proposals.open_expiries.values(), *state.proposals.sleepers.values()]:
+            # One for a term that was withdrawn would look as if it were not due.
+            if expire.started_at or (not expire.asleep and expiry.still_due(state, expire, self.clock)):
+                self._visit(expire.work_item)
+        self._propose_expiries()
+
+    def _propose_expiries(self) -> None:
+        """While an Expire waits for a place, what falls due gathers for the next."""
+        state = self.state
+        if (
+            state.proposals.with_terms_due
+            and self.capacity.has_place(expiring=True)
+            and not state.namespace.terminating
+        ):
             self.plan.steps[:0] = self._ready(expiry.propose(state, self.clock), self.clock)
+
+    def _gather(self) -> None:
+        """Gives the Jobs of this pass the members that have joined them, and the system the sleepers that it lacks."""
+        state, shared = self.state, (each.members for each in self.capacity.gatherings if len(each.members) > 1)
+        batches = {jobs.job_key(members[0]): members for members in shared}
+        steps = [jobs.job_step(state, batches[each.key]) if each.key in batches else each for each in self.plan.steps]
+        self.plan.steps = starting.merge_rechecks(steps)
+        if not state.namespace.terminating:
+            self._add(sleepers.propose(state, self.clock), self.clock)
 
     def _routine(self) -> None:
         state = self.state
@@ -186,6 +237,7 @@ class _Pass:
             pods = [pod.meta for pod in state.workloads.pods_of(name) if pod.meta.deletion_timestamp]
             steps = [step for meta in pods for step in finalizer("Pod", meta, wanted=False, name=names.RUNNER_GATE)]
             return steps + (cleanup.let_go(proposal) if proposal else [])
+        sleepers.note(state, name, clock)
         if proposal is None:
             return cleanup.sweep(state, name, clock) or approvals.orphans(state.namespace, state.requests, name, clock)
         self.capacity.queued = False
@@ -215,7 +267,9 @@ class _Pass:
 
     def _add(self, steps: list[Step], clock: Clock) -> bool:
         ready = self._ready(steps, clock)
-        self.plan.steps += ready
+        # The members of a batch each ask for the same write to their pod.
+        self.plan.steps += [step for step in ready if self.asked.get(step.key) != step]
+        self.asked |= {step.key: step for step in ready}
         return bool(ready)
 
 

@@ -5,6 +5,8 @@ import math
 from affidavit.api.times import parse_time
 from affidavit.contract.defects import as_problem
 from affidavit.contract.types import Invalid
+from affidavit.contract.work import STEPS_PER_SECOND
+from affidavit.core.execution import retention
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.desired_states import IndexedDesiredState
 from affidavit.core.model.evidence import View
@@ -15,6 +17,7 @@ from affidavit.core.state import intake, terms, validating
 from affidavit.core.state.system import SystemState
 
 _READ_AGAIN_AFTER = 30.0
+_STANDBY_STEPS = STEPS_PER_SECOND // 10
 
 
 def refresh(state: SystemState, clock: Clock, steps: float = math.inf) -> None:
@@ -26,19 +29,34 @@ def refresh(state: SystemState, clock: Clock, steps: float = math.inf) -> None:
         _follow_version(state)
     if state.policies_changed:
         _read_policies(state)
-    for desired in state.desired_states.with_unclear_entries.values():
-        if desired.intent.met_defect and clock.reached(desired.read_at + _READ_AGAIN_AFTER):
-            state.desired_states.unread[desired.name] = desired
-    while state.desired_states.unread:
-        _read_desired_state(state, state.desired_states.unread.pop(next(iter(state.desired_states.unread))), clock)
-    validating.go_on(state, clock, steps)
+    if not state.namespace.loading:
+        _read_desired_states(state, clock, steps)
     _check_sources(state, clock)
     for item in state.agenda.timers.due(clock.now):
         (state.agenda.urgent if item.kind == "Proposal" else state.agenda.routine)[item] = None
         if item.kind != "Proposal":
             state.agenda.routine.update({each.work_item: None for each in state.proposals.of(item) if not each.ended})
     state.pruning.prune_candidates.update(state.pruning.timers.due(clock.now))
-    pruning.update_unexpected(state, clock.now)
+    if not state.namespace.loading:  # what half of the DesiredStates do not claim is not unexpected
+        pruning.update_unexpected(state, clock.now)
+
+
+def keep_warm(state: SystemState, now: float) -> None:
+    """For a standby, which makes no passes. What has come and gone meanwhile must not pile up on its agenda."""
+    refresh(state, Clock(now), _STANDBY_STEPS)
+    for items in (state.agenda.urgent, state.agenda.routine):
+        for item in [each for each in items if not state.has_objects(each)]:
+            del items[item]
+    retention.forget_deleted(state.proposals, state.requests, now)
+
+
+def _read_desired_states(state: SystemState, clock: Clock, steps: float) -> None:
+    for desired in state.desired_states.with_unclear_entries.values():
+        if desired.intent.met_defect and clock.reached(desired.read_at + _READ_AGAIN_AFTER):
+            state.desired_states.unread[desired.name] = desired
+    while state.desired_states.unread:
+        _read_desired_state(state, state.desired_states.unread.pop(next(iter(state.desired_states.unread))), clock)
+    validating.go_on(state, clock, steps)
 
 
 def _read_system(state: SystemState) -> None:

@@ -83,19 +83,32 @@ class _Made(NamedTuple):
 
 def holdings(ledger: Ledger, now: float) -> list[Holding]:
     """Oldest first."""
-    started = [(each, each.facts.record) for each in ledger.dossiers.values() if each.facts.record]
+    started = [(each, each.facts.record) for each in ledger.dossiers.values() if each.facts.record and _ran(each)]
     found: list[Holding] = []
     later: dict[tuple[str, str, Key], list[_Made]] = {}
-    for dossier, record in sorted(started, key=lambda pair: -parse_time(pair[1].started_at)):
+    for dossier, record in sorted(started, key=lambda pair: -_began(*pair)):
         found += reversed(list(_Tracer(dossier, record, ledger.has_cluster, now).trace(later)))
     return found[::-1]
+
+
+def _ran(dossier: Dossier) -> bool:
+    """A sleeper that still waits, or was cancelled, has changed nothing."""
+    record = dossier.facts.record
+    return not dossier.facts.changes[0].not_before or bool(record and record.outcome in ("Verified", "Unconverged"))
+
+
+def _began(dossier: Dossier, record: Record) -> float:
+    """A sleeper's changes come at its time, not at its start."""
+    times = [parse_time(each.not_before) for each in dossier.facts.changes if each.not_before]
+    woke = min([*times, parse_time(record.final_at)] if times and record.final_at else times, default=0.0)
+    return max(parse_time(record.started_at), woke)
 
 
 class _Tracer:
     def __init__(self, dossier: Dossier, record: Record, has_cluster: bool, now: float) -> None:
         self.dossier, self.record, self.now = dossier, record, now
         self.vanished = has_cluster and not dossier.in_cluster
-        self.since = parse_time(record.started_at)
+        self.since = _began(dossier, record)
         self.void, self.unconverged = unpack_positions(record.void), unpack_positions(record.unconverged)
         self.ends = [self._end(group) for group in dossier.facts.changes]
         self.found, self.in_use = (unpack_positions(record.results.get(each, "")) for each in ("Found", "InUse"))

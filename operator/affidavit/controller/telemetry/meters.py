@@ -87,7 +87,7 @@ class Meters(Observer):
             return None
         if write.status:
             verified = write.body["status"].get("phase") == "Verified" and not proposal.ended
-            approved = proposal.status.approved_at
+            approved = proposal.spec.not_before or proposal.status.approved_at
             return (self._verification, parse_time(approved)) if verified and approved else None
         record = write.body["metadata"].get("annotations", {}).get(names.RECORD)
         end = _end_of_undone(proposal, record) if record and proposal.has_open_terms else None

@@ -96,6 +96,8 @@ def _progress(proposal: IndexedProposal, status: Json) -> Iterator[tuple[str, st
     if phase in ("Pending", "Approved"):
         if approved:
             yield "Approved" if approved["status"] == "True" else approved["reason"], approved["message"]
+    elif phase == "Running" != proposal.phase and proposal.spec.not_before:
+        yield "Sleeping", f"until {proposal.spec.not_before}: {proposal.spec.summary}"
     elif phase != proposal.phase:
         yield phase, proposal.spec.summary if phase == "Running" else status["message"]
     if (terms := _changed(proposal.status, status, "Discharged")) and terms["reason"] != "Standing":

@@ -24,7 +24,8 @@ class Telemetry:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        registry.register(Gauges(engine.systems))
+        # A standby knows the objects too, and a sum over the pods would count them twice.
+        registry.register(Gauges(lambda: engine.systems() if engine.leading.is_set() else ()))
         working = Gauge("affidavit_working", "1 while this replica leads and its watches answer.", registry=registry)
         working.set_function(lambda: engine.leading.is_set() and trouble() is None)
         self._results = Counter(

@@ -3,15 +3,16 @@
 from affidavit.api import names
 from affidavit.contract.wording import counted
 from affidavit.core.execution import discharging, retention
-from affidavit.core.execution.jobs import job_name
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.effects import Fetch, LiveRead, Step, annotate, delete, finalizer
 from affidavit.core.model.pods import Job, Pod
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.state import history, terms
+from affidavit.core.state.indexes import RequestLog, has_seat
 from affidavit.core.state.system import SystemState
 
 _STATUS_EXPECTED_WITHIN = 1.0
+_READ_COUNTS_FOR = 30.0
 
 
 def advance(state: SystemState, proposal: IndexedProposal, clock: Clock) -> list[Step]:
@@ -63,37 +64,44 @@ def drop_misplaced(proposal: IndexedProposal) -> list[Step]:
 
 def sweep(state: SystemState, name: str, clock: Clock) -> list[Step]:
     """Removes the Jobs and pods that can no longer run, and lets go of a pod that has been seen to end."""
-    proposal = state.proposals.get(name)
-    jobs, pods = state.workloads.jobs.get(name, {}), state.workloads.pods.get(name, {})
     steps: list[Step] = []
-    for job in jobs.values():
-        if _spare_job(proposal, job):
-            steps += delete("Job", job.meta)
-    for pod in pods.values():
-        if _spare_pod(proposal, pod):
-            removal = [] if pod.exit or pod.failed else delete("Pod", pod.meta, unchanged=True)
-            steps += removal or finalizer("Pod", pod.meta, wanted=False, name=names.RUNNER_GATE)
-    key = f"look/Proposal/{name}"
-    unstarted = proposal is None or proposal.started_at is None
-    if steps and unstarted and not state.requests.read_within(key, 1, Clock(clock.now)):
-        # What is known here may be behind, and another operator may have committed to one of these.
-        return [Step(key, (LiveRead((Fetch("Proposal", name),)),))]
+    workloads: list[Job | Pod] = [*state.workloads.jobs_of(name), *state.workloads.pods_of(name)]
+    for workload in workloads:
+        if _spare(state.proposals.get(name), workload) and (removal := _removal(workload)):
+            members = {each: state.proposals.get(each) for each in workload.members or (name,)}
+            if all(_spare(each, workload) for each in reversed(members.values())):
+                steps += _look_first(state.requests, workload, members, clock) or removal
     return steps
 
 
-def _spare_job(proposal: IndexedProposal | None, job: Job) -> bool:
-    """The Job of a runner that ran is left to its time to live, for the sake of its log."""
-    if proposal is None or job.meta.name != job_name(proposal):
-        return True
-    return proposal.ended and (proposal.status.execution is None or proposal.status.execution.exit_code is None)
+def _removal(workload: Job | Pod) -> list[Step]:
+    if isinstance(workload, Job):
+        return delete("Job", workload.meta)
+    removal = [] if workload.exit or workload.failed else delete("Pod", workload.meta, unchanged=True)
+    return removal or finalizer("Pod", workload.meta, wanted=False, name=names.RUNNER_GATE)
 
 
-def _spare_pod(proposal: IndexedProposal | None, pod: Pod) -> bool:
-    if proposal is None or proposal.ended:
+def _look_first(
+    requests: RequestLog, workload: Job | Pod, members: dict[str, IndexedProposal | None], clock: Clock
+) -> list[Step]:
+    """What is known here may be behind, and another operator may have committed one of them to it."""
+    unstarted = [name for name, each in members.items() if each is None or each.started_at is None]
+    key = f"look/Proposal/{workload.meta.uid}"
+    if not unstarted or requests.read_within(key, _READ_COUNTS_FOR, Clock(clock.now)):
+        return []
+    return [Step(key, (LiveRead(tuple(Fetch("Proposal", name) for name in unstarted)),))]
+
+
+def _spare(proposal: IndexedProposal | None, workload: Job | Pod) -> bool:
+    """For this member's sake. The Job of a runner that ran is left to its time to live, for its log."""
+    if proposal is None or not has_seat(proposal, workload):
         return True
-    if execution := proposal.status.execution:
-        return pod.meta.uid != execution.pod_uid or execution.runner_ended_at is not None
-    return not pod.meta.name.startswith(job_name(proposal))
+    execution = proposal.status.execution
+    if isinstance(workload, Job):
+        return proposal.ended and (execution is None or execution.exit_code is None)
+    if execution and not proposal.ended:
+        return workload.meta.uid != execution.pod_uid or execution.runner_ended_at is not None
+    return proposal.ended
 
 
 def let_go(proposal: IndexedProposal) -> list[Step]:

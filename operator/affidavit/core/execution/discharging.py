@@ -16,7 +16,7 @@ from affidavit.core.model.effects import Step
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.planning import expiry, undoing
 from affidavit.core.planning.expiry import OpenTerms
-from affidavit.core.state import history, terms
+from affidavit.core.state import history, sleepers, terms
 from affidavit.core.state.indexes import ProposalIndex
 from affidavit.core.state.system import SystemState
 
@@ -41,10 +41,11 @@ def settle(state: SystemState, proposal: IndexedProposal, clock: Clock) -> list[
         return proposal.note(written_off_by=clip(writer), discharged_at=format_time(clock.now))
     if state.system is None:
         return []
-    open_terms = _ask_for_expire(state, proposal, clock)
+    open_terms = ask_for_expire(state, proposal, clock)
     news = _early_ends(state, proposal, open_terms, clock) | _other_ids(proposal, open_terms)
     if open_terms.undone or open_terms.passed_on:
-        if state.caught_up:
+        # Only the sleeper can tell that it was on time, if the operator was down then.
+        if state.caught_up and not any(proposal.name in each.spec.ends for each in sleepers.awake(state, clock)):
             news |= _discharge(state, proposal, proposal.record.model_copy(update=news), open_terms, clock)
         else:
             clock.wake_after(_WATCH_CATCHES_UP_WITHIN)
@@ -55,11 +56,11 @@ def while_held(state: SystemState, proposal: IndexedProposal, clock: Clock) -> l
     """The terms of a held Proposal cannot close, but they do end."""
     if proposal.phase != "Held" or proposal.record is None or not proposal.has_open_terms or state.system is None:
         return []
-    news = _early_ends(state, proposal, _ask_for_expire(state, proposal, clock), clock)
+    news = _early_ends(state, proposal, ask_for_expire(state, proposal, clock), clock)
     return proposal.note(**news) if news else []
 
 
-def _ask_for_expire(state: SystemState, proposal: IndexedProposal, clock: Clock) -> OpenTerms:
+def ask_for_expire(state: SystemState, proposal: IndexedProposal, clock: Clock) -> OpenTerms:
     open_terms = expiry.open_terms_of(state, proposal, clock)
     if open_terms.due or open_terms.last_resort:
         state.proposals.with_terms_due[proposal.name] = proposal
@@ -90,7 +91,8 @@ def _late_by(proposals: ProposalIndex, proposal: IndexedProposal, record: Record
     for last, end in ends.items():
         execution = last.status.execution if last.action == "Expire" and last.moment > proposal.moment else None
         if execution and execution.runner_ended_at:
-            delays.append(parse_time(execution.runner_ended_at) - end)
+            by_the_node = execution.exited_at if last.not_before else None
+            delays.append(parse_time(by_the_node or execution.runner_ended_at) - end)
         elif open_terms.read:
             delays.append(open_terms.read.began - end)
     return round(max(delays), 3)

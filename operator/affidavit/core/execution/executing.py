@@ -5,12 +5,12 @@ from affidavit.api.base import clip
 from affidavit.api.proposal import Execution, Phase
 from affidavit.api.record import Record
 from affidavit.api.times import format_time, parse_duration, parse_time
-from affidavit.core.execution import results, verifying
+from affidavit.core.execution import batches, results, sleeping, verifying
 from affidavit.core.execution.holds import RunnerCapacity
 from affidavit.core.execution.starting import read_warnings
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.conditions import Why, fact
-from affidavit.core.model.effects import Fetch, LiveRead, Step, delete, patch, step
+from affidavit.core.model.effects import Fetch, LiveRead, Step, delete
 from affidavit.core.model.lifecycle import move
 from affidavit.core.model.pods import Exit, Pod
 from affidavit.core.model.proposals import IndexedProposal
@@ -19,19 +19,15 @@ from affidavit.core.state.indexes import WorkloadIndex
 from affidavit.core.state.system import NamespaceState, SystemState
 
 
-def _committed_pod(workloads: WorkloadIndex, proposal: IndexedProposal) -> Pod | None:
-    execution = proposal.status.execution
-    pod = workloads.pods.get(proposal.name, {}).get(execution.pod or "") if execution else None
-    return pod if pod and execution and pod.meta.uid == execution.pod_uid else None
-
-
 def advance(state: SystemState, proposal: IndexedProposal, capacity: RunnerCapacity, clock: Clock) -> list[Step]:
     """The first line that applies says what is next."""
-    execution, record, pod = proposal.status.execution, proposal.record, _committed_pod(state.workloads, proposal)
+    execution, record, pod = proposal.status.execution, proposal.record, state.workloads.committed_pod(proposal)
     if record is None:
         return _write_first_record(state, proposal)
     if record.outcome:
         return verifying.conclude(proposal, record, clock)
+    if proposal.asleep and pod and (steps := sleeping.ended_unwoken(proposal, pod)):
+        return steps
     if execution is None or (state.is_foreign(proposal) and not _runner_may_be_working(pod, record)):
         return _give_up_following(state, proposal, clock)
     _restore_lost_hold(state, proposal, capacity)
@@ -41,14 +37,18 @@ def advance(state: SystemState, proposal: IndexedProposal, capacity: RunnerCapac
         return proposal.note(released_by=clip(releaser), released_at=format_time(verifying.next_moment(state, clock)))
     if execution.runner_ended_at:
         return verifying.advance(state, proposal, record, clock)
+    if pod and proposal.name in pod.left_out:
+        return _end_as_not_started(proposal)
     if pod and pod.never_ran:
         return _note_obstacle(state.workloads, proposal, pod, clock) or _end_as_not_started(proposal)
-    if pod and (ended := pod.exit):
+    if pod and (ended := pod.exit_of(proposal.name)):
         return _runner_ended(proposal, execution, ended, clock)
     if record.released_by:
         return _runner_vouched_for(proposal, execution, record.released_by, clock)
     if pod is None or pod.meta.deletion_timestamp or pod.failed:
         return _wait_for_kubelet(proposal, pod, clock)
+    if proposal.asleep and (steps := sleeping.stop_if_unwanted(state, proposal, pod, capacity, clock)):
+        return steps
     return _supervise(state, proposal, execution, pod, clock)
 
 
@@ -102,6 +102,9 @@ def _supervise(state: SystemState, proposal: IndexedProposal, started: Execution
     runner = proposal.spec.runner
     assert runner is not None
     if (since := pod.running_since) is not None:
+        if proposal.not_before and not clock.reached(proposal.not_before):
+            return sleeping.report(proposal, pod, clock)
+        since = max(since, proposal.not_before or 0)
         if clock.reached(since + parse_duration(runner.timeout) + 2):  # our own runner stops by itself, and reports
             return delete("Pod", pod.meta)
         why = Why("Running", f"pod {pod.meta.name} is running")
@@ -111,10 +114,7 @@ def _supervise(state: SystemState, proposal: IndexedProposal, started: Execution
     start_by = began + parse_duration(runner.start_timeout)
     late = clock.reached(start_by)
     if pod.gated and not late:
-        stamp = {names.POD_UID: pod.meta.uid, names.START_BY: format_time(start_by)}
-        others = [gate for gate in pod.gates if gate["name"] != names.RUNNER_GATE]
-        lift = {"metadata": {"annotations": stamp}, "spec": {"schedulingGates": others or None}}
-        return [step(patch("Pod", pod.meta, lift))]
+        return batches.lift_gate(state, proposal, pod, clock)
     # The cause is noted first, because the pod forgets it when it is deleted.
     steps = read_warnings(state.requests, pod.meta.name, min(began, start_by - 3), clock)
     return steps or _note_obstacle(state.workloads, proposal, pod, clock) or (delete("Pod", pod.meta) if late else [])
@@ -147,6 +147,7 @@ def _runner_ended(proposal: IndexedProposal, execution: Execution, ended: Exit, 
     execution = execution.model_copy(
         update={
             "runner_ended_at": format_time(clock.now),
+            "exited_at": format_time(ended.at) if ended.at else None,
             "exit_code": ended.code,
             "errors": errors,
             "answered": bool(report and report.answered and complete),

@@ -1,7 +1,7 @@
-"""The Job of a Proposal with the ConfigMaps that carry its frozen input, and the Job that checks a writer."""
+"""The Job of one or more Proposals with the ConfigMaps of their input, and the Job that checks a writer."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from affidavit.api import names
 from affidavit.api.base import Json
@@ -9,11 +9,12 @@ from affidavit.api.proposal import FrozenRunner
 from affidavit.api.system import ExternalSystem
 from affidavit.api.times import parse_duration
 from affidavit.contract import checking, running
+from affidavit.contract.batches import ENV_COMMITTED_MEMBERS
 from affidavit.core.model import sandbox
-from affidavit.core.model.effects import Create, child
-from affidavit.core.model.pods import RUNNER, Job
+from affidavit.core.model.effects import Create, Need, Step, child
+from affidavit.core.model.pods import RUNNER
 from affidavit.core.model.proposals import IndexedProposal
-from affidavit.core.state.indexes import WorkloadIndex
+from affidavit.core.planning.freezing import takes_format_2
 from affidavit.core.state.system import SystemState
 
 _KEEP_LOGS_FOR = 3600
@@ -25,55 +26,71 @@ _SCRATCH = {"emptyDir": {"sizeLimit": "256Mi"}}
 _NO_BACKUP = {"velero.io/exclude-from-backup": "true"}
 
 
-def job_name(proposal: IndexedProposal) -> str:
-    return names.child_name(f"affidavit-run-{proposal.name}", proposal.uid, str(proposal.status.attempt), limit=57)
+def job_key(proposal: IndexedProposal) -> str:
+    """The key of the step that makes its Job."""
+    return f"Job/{proposal.job_name}"
 
 
-def job_of(workloads: WorkloadIndex, proposal: IndexedProposal) -> Job | None:
-    """That of its current attempt."""
-    return workloads.jobs.get(proposal.name, {}).get(job_name(proposal))
+def need_of(proposal: IndexedProposal) -> Need:
+    return "Sleeper" if proposal.not_before else "Expire" if proposal.action == "Expire" else "Change"
 
 
-def input_names(proposal: IndexedProposal) -> list[str]:
-    """The ConfigMap of its frozen input, and that of its scripts if it has any."""
-    checksum = _sha256(_frozen(proposal))
+def input_names(state: SystemState, proposal: IndexedProposal) -> list[str]:
+    """The ConfigMap of its own input, and that of its scripts if it has any."""
+    checksum = _sha256(_input(state, [proposal]))
     parts = ("input", "scripts") if proposal.spec.runner and proposal.spec.runner.config_map_ref else ("input",)
     return [_input_name(proposal, part, checksum) for part in parts]
 
 
-def job_effects(state: SystemState, proposal: IndexedProposal) -> tuple[Create, ...]:
-    runner = proposal.spec.runner
+def shared_input_name(leader: IndexedProposal, attempt: int) -> str:
+    """It does not depend on the other members, so that it can be found and freed under a quota."""
+    return _input_name(leader, "batch", str(attempt))
+
+
+def job_step(state: SystemState, members: Sequence[IndexedProposal]) -> Step:
+    """The first member leads: the Job has its name and its labels. All of them own it."""
+    leader, runner, shared = members[0], members[0].spec.runner, len(members) > 1
     assert runner is not None
-    namespace, text = proposal.meta.namespace, _frozen(proposal)
+    namespace, text = leader.meta.namespace, _input(state, members)
     checksum = _sha256(text)
-    labels = proposal.labels() | {names.PROPOSAL: proposal.name} | _NO_BACKUP
+    common = {name: value for name, value in leader.labels().items() if _all_have(members, name, value)}
+    labels, owners = common | {names.PROPOSAL: leader.name} | _NO_BACKUP, [each.obj for each in members]
 
-    def config_map(part: str, data: Mapping[str, str]) -> Create:
-        head = child("ConfigMap", _input_name(proposal, part, checksum), namespace, labels, proposal.obj)
-        return Create(head | {"immutable": True, "data": dict(data)}, may_exist=True)
+    def config_map(name: str, data: Mapping[str, str], *, may_exist: bool) -> Create:
+        head = child("ConfigMap", name, namespace, labels, *owners)
+        return Create(head | {"immutable": True, "data": dict(data)}, may_exist=may_exist)
 
-    inputs = [config_map("input", {_FROZEN_FILE: text})]
-    volumes: dict[str, Json] = {_FROZEN_DIR: {"configMap": {"name": inputs[0].name}}}
+    name = shared_input_name(leader, leader.status.attempt) if shared else _input_name(leader, "input", checksum)
+    inputs = [config_map(name, {_FROZEN_FILE: text}, may_exist=not shared)]
+    volumes: dict[str, Json] = {_FROZEN_DIR: {"configMap": {"name": name}}}
     if runner.config_map_ref:
         # A copy, since the original could change between approval and start. If it is missing, the pod says so.
-        scripts = state.workloads.scripts.get(runner.config_map_ref.name)
-        inputs += [config_map("scripts", scripts)] if scripts is not None else []
-        source = inputs[-1].name if scripts is not None else runner.config_map_ref.name
+        source, scripts = runner.config_map_ref.name, state.workloads.scripts.get(runner.config_map_ref.name)
+        if scripts is not None:
+            source = _input_name(leader, "scripts", checksum)
+            inputs.append(config_map(source, scripts, may_exist=True))
         volumes[running.SCRIPTS_DIR] = {"configMap": {"name": source, "defaultMode": 0o555}}
-    if proposal.action != "Expire" and state.system and (current := state.system.spec.runner):
+    if leader.action != "Expire" and state.system and (current := state.system.spec.runner):
         # Striking out a Secret that the Proposal does not use has not superseded it.
         runner = runner.model_copy(update={"secrets": [each for each in runner.secrets if each in current.secrets]})
-    job = child("Job", job_name(proposal), namespace, labels, proposal.obj)
+    sleep = max(0.0, leader.last_end - leader.meta.created)
+    seats = {"annotations": {names.MEMBERS: " ".join(f"{each.name}={each.seat}" for each in members)}} if shared else {}
+    job = child("Job", leader.job_name, namespace, labels, *owners)
+    job["metadata"] |= seats
     job["spec"] = {
         "backoffLimit": 0,
         "podReplacementPolicy": "Failed",
         "ttlSecondsAfterFinished": _KEEP_LOGS_FOR,
         "template": {
-            "metadata": {"labels": labels, "finalizers": [names.RUNNER_GATE]},
-            "spec": _runner_pod(_Sandbox(runner, state.settings.images, volumes), checksum),
+            "metadata": {"labels": labels, "finalizers": [names.RUNNER_GATE]} | seats,
+            "spec": _runner_pod(_Sandbox(runner, state.settings.images, volumes), checksum, sleep),
         },
     }
-    return (*inputs, Create(job))
+    return Step(job_key(leader), (*inputs, Create(job)), need=need_of(leader))
+
+
+def _all_have(members: Sequence[IndexedProposal], label: str, value: str) -> bool:
+    return all(each.labels().get(label) == value for each in members)
 
 
 def check_job(name: str, system: ExternalSystem, check: checking.Check, images: sandbox.Images) -> Create:
@@ -107,9 +124,11 @@ def check_job(name: str, system: ExternalSystem, check: checking.Check, images: 
     return Create(job)
 
 
-def _frozen(proposal: IndexedProposal) -> str:
-    who: Json = {"namespace": proposal.meta.namespace, "proposal": proposal.name, "execution": proposal.uid}
-    return running.Frozen(**who, spec=proposal.spec).model_dump_json(by_alias=True, exclude_defaults=True)
+def _input(state: SystemState, members: Sequence[IndexedProposal]) -> str:
+    """A sleeper that an earlier release froze keeps format 2, or its runner could take it for an ordinary Expire."""
+    if members[0].not_before or takes_format_2(state, members[0].spec.runner):
+        return '{"format":2,"members":[' + ",".join(each.frozen for each in members) + "]}"
+    return members[0].frozen
 
 
 def _sha256(text: str) -> str:
@@ -165,17 +184,18 @@ class _Sandbox:
         }
 
 
-def _runner_pod(box: _Sandbox, checksum: str) -> Json:
+def _runner_pod(box: _Sandbox, checksum: str, sleep: float) -> Json:
     runner = box.runner
     checks = [
         {"name": running.ENV_FROZEN_SHA256, "value": checksum},
         _from_pod(running.ENV_POD_UID, "metadata.uid"),
         _from_pod(running.ENV_COMMITTED_UID, f"metadata.annotations['{names.POD_UID}']"),
         _from_pod(running.ENV_START_BY, f"metadata.annotations['{names.START_BY}']"),
+        _from_pod(ENV_COMMITTED_MEMBERS, f"metadata.annotations['{names.COMMITTED_MEMBERS}']"),
     ]
     paths = {running.ENV_INPUT: running.INPUT_PATH, running.ENV_REPORT: running.REPORT_PATH}
     files = [{"name": name, "value": path} for name, path in paths.items()]
-    pod = box.pod(parse_duration(runner.timeout)) | {"schedulingGates": [{"name": names.RUNNER_GATE}]}
+    pod = box.pod(sleep + parse_duration(runner.timeout)) | {"schedulingGates": [{"name": names.RUNNER_GATE}]}
     if runner.image and checking.runs_command(runner):
         prepare = ["affidavit", "run", "--prepare"]
         first = box.container("check", box.ours, (_INPUT_DIR,), command=prepare, env=checks, **box.builtin)

@@ -9,8 +9,12 @@ from affidavit.core.model.agenda import Clock
 from affidavit.core.model.conditions import Why, fact
 from affidavit.core.model.effects import Delete, Step, delete
 from affidavit.core.model.lifecycle import move
+from affidavit.core.model.pods import Job
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.model.shortages import Shortage
+from affidavit.core.planning.freezing import takes_format_2
+from affidavit.core.state.indexes import has_seat
+from affidavit.core.state.sleepers import CANCELLED
 from affidavit.core.state.system import SystemState
 
 _AT_ONCE = 16
@@ -35,7 +39,7 @@ def _removals(state: SystemState, shortage: Shortage, resource: str, clock: Cloc
     """What is missed least comes first. A pod that has ended counts toward no quota but `count/pods`."""
     if resource in (shortages.JOBS, shortages.ALL_PODS):
         ran = (each.name for each in state.proposals.values() if _ran(each))
-        finished = (job for name in ran for job in state.workloads.jobs_of(name))
+        finished = {job for name in ran for job in state.workloads.jobs_of(name) if _all_ran(state, job)}
         for job in sorted(finished, key=lambda each: (each.meta.created, each.meta.name)):
             if resource == shortages.JOBS or job.proposal in state.workloads.pods:
                 yield from delete("Job", job.meta)
@@ -57,16 +61,29 @@ def _inputs(state: SystemState, shortage: Shortage, clock: Clock) -> Iterator[St
     for proposal in state.proposals.values():
         yielding = shortage.need == "Expire" and _waits(proposal) and proposal.name not in state.workloads.jobs
         authorised = proposal.status.approved_at or proposal.spec.mode == "Auto"
-        if proposal.spec.runner and authorised and (_ran(proposal) or yielding):
+        done = _ran(proposal) and all(_all_ran(state, job) for job in state.workloads.jobs_of(proposal.name))
+        if proposal.spec.runner and authorised and (done or yielding):
             key = f"inputs/{proposal.uid}/{proposal.phase}/{shortage.since if yielding else ''}"
             if key not in state.requests.last_done or key in state.requests.failures:
                 state.requests.last_done[key] = clock.now
-                yield Step(key, tuple(Delete("ConfigMap", name, uid="") for name in jobs.input_names(proposal)))
+                yield Step(key, tuple(Delete("ConfigMap", name, uid="") for name in _input_names(state, proposal)))
+
+
+def _input_names(state: SystemState, proposal: IndexedProposal) -> list[str]:
+    may_lead = proposal.action != "Expire" and takes_format_2(state, proposal.spec.runner)
+    shared = [jobs.shared_input_name(proposal, each) for each in range(proposal.status.attempt + 1) if may_lead]
+    return jobs.input_names(state, proposal) + shared
+
+
+def _all_ran(state: SystemState, job: Job) -> bool:
+    """A member that has dropped out of a batch must not take the Job or its input from the others."""
+    members = filter(None, map(state.proposals.get, job.members))
+    return all(_ran(each) or not has_seat(each, job) for each in members)
 
 
 def _ran(proposal: IndexedProposal) -> bool:
-    """All that its pod can tell has been written down."""
-    return proposal.ended or bool(proposal.runner_ended_at)
+    """All that its pod can tell has been written down; or it is a cancelled sleeper, whose pod may be lost."""
+    return proposal.ended or bool(proposal.runner_ended_at) or proposal.waits_for == CANCELLED
 
 
 def _waits(proposal: IndexedProposal) -> bool:

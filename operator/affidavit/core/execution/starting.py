@@ -5,10 +5,10 @@ from affidavit.api.approval import Approval
 from affidavit.api.proposal import Execution, Phase
 from affidavit.api.times import format_time, parse_duration
 from affidavit.contract.wording import ESCALATIONS
-from affidavit.core.execution import approvals, superseding
+from affidavit.core.execution import approvals, sleeping, superseding
 from affidavit.core.execution.approvals import Tally
 from affidavit.core.execution.holds import RunnerCapacity
-from affidavit.core.execution.jobs import job_effects, job_name, job_of
+from affidavit.core.execution.jobs import job_key, job_step, need_of
 from affidavit.core.model import shortages
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.conditions import Fact, Why, fact
@@ -49,6 +49,8 @@ def advance(state: SystemState, proposal: IndexedProposal, capacity: RunnerCapac
         superseded = f"the approval of {tally.expired[0]} expired"
     if proposal.spec.mode == "Approve" and state.namespace.guards_enforced and proposal.waits_for == _GUARDS_MISSING:
         superseded = superseded or "a decision on it could have been forged while the admission guards were missing"
+    if proposal.not_before:
+        superseded = superseded or sleeping.must_give_way(state, proposal, capacity, clock)
     if superseded:
         return _end(proposal, "Superseded", Why("Superseded", superseded), clock)
     if obstacle := _obstacle(state, proposal, approved, clock) or unknown:
@@ -130,7 +132,7 @@ def _stand_down(state: SystemState, proposal: IndexedProposal, approved: Fact, w
 
 
 def _prepared(state: SystemState, proposal: IndexedProposal) -> bool:
-    return state.hold_of(proposal) is not None or job_of(state.workloads, proposal) is not None
+    return state.hold_of(proposal) is not None or state.workloads.job_of(proposal) is not None
 
 
 def _end(proposal: IndexedProposal, phase: Phase, why: Why, clock: Clock, *facts: Fact) -> list[Step]:
@@ -143,10 +145,10 @@ def _start(
     approved = _approved(proposal, tally)
     if proposal.waits_for == _RECHECK_FAILED:
         # It takes no Job or hold again until the API server answers. The read that counts comes after the hold.
-        key = f"recheck/{proposal.uid}/{proposal.status.attempt}/ahead"
+        key = f"recheck-ahead/{proposal.uid}/{proposal.status.attempt}"
         if not state.requests.read_within(key, RECHECK_WITHIN, clock):
             return [Step(key, (_recheck(state, proposal),))]
-    job = job_of(state.workloads, proposal)
+    job = state.workloads.job_of(proposal)
     if proposal.spec.runner and job is None:
         return _make_job(state, proposal, approved, capacity, clock)
     if proposal.phase != "Approved":
@@ -156,7 +158,7 @@ def _start(
     pod = _gated_pod(state.workloads, proposal, job) if job else None
     if job and pod is None:
         return _without_pod(state, proposal, job, approved, clock)
-    state.namespace.shortages.pop(f"warnings/{job_name(proposal)}", None)
+    state.namespace.shortages.pop(f"warnings/{job and job.meta.name}", None)
     capacity.queued = True
     if state.hold_of(proposal) is None:
         if why := capacity.overlapping_hold(proposal):
@@ -194,35 +196,37 @@ def _persists(failure: Failure) -> bool:
 def _make_job(
     state: SystemState, proposal: IndexedProposal, approved: Fact, capacity: RunnerCapacity, clock: Clock
 ) -> list[Step]:
-    key, why = f"Job/{job_name(proposal)}", _STARTING
+    key, why = job_key(proposal), _STARTING
     if (refused := state.requests.failures.get(key)) and refused.status in (400, 403, 422) and refused.times > 2:
         why = Why("JobRefused", refused.message)
         if refused.status != 403 or _refused_for_good(state.proposals, state.requests, proposal, clock):
             return _end(proposal, "NotStarted", why, clock, approved)
-    if queued := capacity.prepare(proposal):
-        capacity.queued = True
+    capacity.queued = True
+    # A shared input that was left by a failed try cannot be replaced, and a refusal may be for this Proposal alone.
+    if queued := capacity.prepare(proposal, alone=refused is not None):
         return _stand_down(state, proposal, approved, queued, clock)
-    return [Step(key, job_effects(state, proposal), need=_need(proposal)), *_wait(proposal, approved, why, clock)]
+    own = [] if capacity.is_guest(proposal) else [job_step(state, [proposal])]
+    told_by_the_commit = proposal.waits_for == "Queued" and why is _STARTING
+    return own + ([] if told_by_the_commit else _wait(proposal, approved, why, clock))
 
 
 def _refused_for_good(proposals: ProposalIndex, requests: RequestLog, proposal: IndexedProposal, clock: Clock) -> bool:
     """A quota or a missing right may pass. It has `startTimeout` to do so, from when the system's last runner ended."""
     assert proposal.spec.runner is not None
-    key = f"refused/{job_name(proposal)}"
+    if proposal.not_before:
+        return True  # its term ends as it would without a sleeper
+    key = f"refused/{proposal.job_name}"
     if proposals.in_flight or key not in requests.last_done:
         requests.last_done[key] = clock.now
     patience = parse_duration(proposal.spec.runner.start_timeout)
     return proposal.action != "Expire" and clock.reached(requests.last_done[key] + patience)
 
 
-def _need(proposal: IndexedProposal) -> Need:
-    return "Expire" if proposal.action == "Expire" else "Change"
-
-
 def _gated_pod(workloads: WorkloadIndex, proposal: IndexedProposal, job: Job) -> Pod | None:
     pods = sorted(workloads.pods_of(proposal.name), key=lambda pod: pod.meta.name)
     usable = (pod for pod in pods if job.meta.uid in pod.owners and pod.gated and not pod.meta.deletion_timestamp)
-    return next((pod for pod in usable if names.RUNNER_GATE in pod.meta.finalizers), None)
+    ours = (pod for pod in usable if names.RUNNER_GATE in pod.meta.finalizers and pod.members == job.members)
+    return next(ours, None)
 
 
 def _without_pod(state: SystemState, proposal: IndexedProposal, job: Job, approved: Fact, clock: Clock) -> list[Step]:
@@ -233,7 +237,7 @@ def _without_pod(state: SystemState, proposal: IndexedProposal, job: Job, approv
         if proposal.status.attempt >= _MAX_LOST_PODS:
             return _end(proposal, "NotStarted", lost, clock)
         return _stand_down(state, proposal, approved, lost, clock)
-    if live_read := read_warnings(state.requests, job.meta.name, job.meta.created, clock, _need(proposal)):
+    if live_read := read_warnings(state.requests, job.meta.name, job.meta.created, clock, need_of(proposal)):
         return live_read
     why = Why("NoPod", state.workloads.warnings.get(job.meta.name, "its Job has made no pod"))
     if clock.reached(job.meta.created + parse_duration(proposal.spec.runner.start_timeout)):
@@ -272,6 +276,17 @@ def _recheck(state: SystemState, proposal: IndexedProposal) -> LiveRead:
     if proposal.spec.mode == "Approve":
         fetches.append(Fetch("Approval", field=("spec.proposalRef.name", proposal.name)))
     return LiveRead(tuple(fetches), guards=True)
+
+
+def merge_rechecks(steps: list[Step]) -> list[Step]:
+    """The members of a batch would each read the same system and policies, and try the same guards."""
+    reads = {each.key: each.effects[0] for each in steps if each.key.startswith("recheck/")}
+    fetches = {key: read.fetches for key, read in reads.items() if isinstance(read, LiveRead) and read.guards}
+    if len(fetches) < 2:
+        return steps
+    first, *rest = fetches
+    merged = LiveRead(tuple(dict.fromkeys(fetch for each in fetches.values() for fetch in each)), guards=True)
+    return [each for each in steps if each.key not in fetches] + [Step(first, (merged,), also=tuple(rest))]
 
 
 def _early_ends(state: SystemState, expire: IndexedProposal) -> tuple[Fetch, ...]:

@@ -7,7 +7,7 @@ from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.comparison import Comparison, Draft
 from affidavit.core.model.conditions import Why
 from affidavit.core.model.proposals import IndexedProposal
-from affidavit.core.planning import expiry, freezing
+from affidavit.core.planning import expiry, freezing, sleepers
 from affidavit.core.planning.feasibility import IMPOSSIBLE
 from affidavit.core.planning.judging import judge
 from affidavit.core.state.indexes import WorkloadIndex
@@ -56,6 +56,8 @@ def _expire_superseded(state: SystemState, proposal: IndexedProposal, clock: Clo
     runner = expiry.runner_for(state, granting, proposal.spec.last_resort)[0]
     if changed := freezing.changed_runner(proposal, runner or proposal.spec.runner):
         return changed
+    if proposal.not_before:
+        return sleepers.no_longer_wanted(state, proposal, clock)
     return None if expiry.still_due(state, proposal, clock) else "its changes are no longer due"
 
 

@@ -19,6 +19,7 @@ from affidavit.core.model.lifecycle import move
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.state import history
 from affidavit.core.state.indexes import ProposalIndex
+from affidavit.core.state.sleepers import CANCELLED
 from affidavit.core.state.system import SystemState
 
 HELD_AFTER = 30.0
@@ -151,10 +152,8 @@ def conclude(proposal: IndexedProposal, record: Record, clock: Clock) -> list[St
     """Copies the record's outcome into the status."""
     assert record.outcome is not None
     facts = _final_facts(record)
-    if record.outcome == "NotStarted":
-        known = proposal.status.condition("Started")
-        why = Why(known.reason, known.message) if known and known.reason != "Starting" else None
-        why = why or Why("PodNotStarted", "its pod ended, or was removed, before the runner started")
+    if record.outcome in ("NotStarted", "Superseded"):
+        why = _why_not_started(proposal, record.outcome)
         facts = [fact("Started", False, why), fact("RunnerTerminal", True, why), fact("Final", True, why)]
     elif proposal.action == "Extend":
         why = Why("Extended", "the new terms stand")
@@ -173,6 +172,16 @@ def conclude(proposal: IndexedProposal, record: Record, clock: Clock) -> list[St
         why = Why("Unconverged", _what_is_lacking(proposal, record.outcome_read.source))
         facts.append(fact("Converged", False, why))
     return move(proposal, record.outcome, why, facts, clock.now)
+
+
+def _why_not_started(proposal: IndexedProposal, outcome: Phase) -> Why:
+    known = proposal.status.condition("Started")
+    if known and known.status == "False" and known.reason != "Starting":
+        return Why(known.reason, known.message)
+    if outcome == "Superseded":
+        return Why(CANCELLED, "cancelled before its time: its pod was deleted or evicted")
+    before = "its time" if proposal.not_before else "the runner started"
+    return Why("PodNotStarted", f"its pod ended, or was removed, before {before}")
 
 
 def _what_is_lacking(proposal: IndexedProposal, source: str) -> str:

@@ -147,7 +147,7 @@ def _in_the_way(capacity: RunnerCapacity, clock: Clock, margin: float) -> bool:
     return (
         any(expiring)
         or not capacity.has_place(expiring=False)
-        or any(each.need != "Check" for each in shortages.standing(namespace.shortages, clock))
+        or any(each.need != "Check" or proposals.sleepers for each in shortages.standing(namespace.shortages, clock))
         or _end_is_near(proposals, clock, margin)
     )
 

@@ -73,7 +73,7 @@ def _trouble(expire: IndexedProposal, clock: Clock) -> Trouble | None:
     def trouble(what: str, reason: str = FAILING) -> Trouble:
         return Trouble(expire.moment, Why(reason, f"Expire {expire.name} {what}", expire.work_item))
 
-    if expire.outcome in ("Verified", "Superseded"):
+    if expire.outcome in ("Verified", "Superseded") or expire.never_woke:
         return None
     succeeded, started = expire.status.condition("Succeeded"), expire.status.condition("Started")
     if succeeded and succeeded.status == "False":

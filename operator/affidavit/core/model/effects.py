@@ -63,7 +63,7 @@ class LiveRead:
 
 
 Effect = Create | Patch | Delete | LiveRead
-Need = Literal["Check", "Change", "Expire"]
+Need = Literal["Check", "Sleeper", "Change", "Expire"]
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,8 @@ class Step:
     """What is left behind by this step, for the log."""
     need: Need | None = None
     """What it serves. If a quota stands in its way, room is made."""
+    also: tuple[str, ...] = ()
+    """The keys of further steps that were merged into this one, and share its fate."""
 
 
 def step(effect: Create | Patch | Delete, abandons: str | None = None) -> Step:
@@ -106,11 +108,11 @@ def delete(kind: str, meta: Metadata, *, unchanged: bool = False) -> list[Step]:
     return [step(Delete(kind, meta.name, meta.uid, meta.resource_version if unchanged else None))]
 
 
-def child(kind: str, name: str, namespace: str, labels: dict[str, str], owner: Object | None = None) -> Json:
+def child(kind: str, name: str, namespace: str, labels: dict[str, str], *owners: Object) -> Json:
     """The head of a new object. It has only these labels: a parent's would make GitOps tools prune it."""
     metadata: Json = {"name": name, "namespace": namespace, "labels": labels}
-    if owner:
+    for owner in owners:
         reference = {"kind": type(owner).__name__, "name": owner.metadata.name, "uid": owner.metadata.uid}
-        metadata["ownerReferences"] = [{"apiVersion": names.API_VERSION, **reference}]
+        metadata.setdefault("ownerReferences", []).append({"apiVersion": names.API_VERSION, **reference})
     version = {"Job": "batch/v1", "ConfigMap": "v1"}.get(kind, names.API_VERSION)
     return {"apiVersion": version, "kind": kind, "metadata": metadata}

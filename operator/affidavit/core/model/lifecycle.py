@@ -12,13 +12,14 @@ from affidavit.core.model.proposals import IndexedProposal
 
 _UNSTARTED: set[Phase] = {"Pending", "Approved", "Denied", "Superseded", "NotStarted"}
 _STARTED: set[Phase] = {"Running", "Verifying", "Held", "Verified", "Unconverged", "NotStarted"}
+_CANCELLED: set[Phase] = {"Superseded"}  # only a sleeper, which then provably sent nothing
 
 NEXT: dict[Phase | None, set[Phase]] = {
     None: _UNSTARTED | {"Verified", "Unconverged"},  # a restored Proposal takes its outcome from its record
     "Pending": _UNSTARTED,
     "Approved": _UNSTARTED | {"Running"},  # the commit
-    "Running": _STARTED,
-    "Held": _STARTED,
+    "Running": _STARTED | _CANCELLED,
+    "Held": _STARTED | _CANCELLED,
     "Verifying": {"Verifying", "Held", "Verified", "Unconverged"},
     **{phase: {phase} for phase in ENDED},
 }

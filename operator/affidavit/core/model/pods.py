@@ -1,12 +1,17 @@
 """What a runner's pod proves. Only the kubelet's word on its containers counts, never the Job's or the pod's phase."""
 
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from affidavit.api import names
 from affidavit.api.base import Json, Metadata, clip
+from affidavit.api.record import unpack_positions
 from affidavit.api.times import parse_time
+from affidavit.contract.batches import BatchReport
 from affidavit.contract.running import Report
 from affidavit.core.model.conditions import Why
 
@@ -17,12 +22,21 @@ class Exit(NamedTuple):
     code: int
     reason: str
     report: Report | None
+    at: float | None = None
+    """By the node's clock."""
+
+
+def members_of(annotations: Mapping[str, str]) -> dict[str, str]:
+    """The Proposals that share a Job or pod, in the order of its input, each with its seat. None for one alone."""
+    listed = annotations.get(names.MEMBERS, "").split()
+    return dict(each.partition("=")[::2] for each in listed)
 
 
 class Job:
     def __init__(self, raw: Json) -> None:
         self.meta = Metadata.model_validate(raw["metadata"])
         self.proposal = self.meta.labels.get(names.PROPOSAL, "")
+        self.members = members_of(self.meta.annotations)
         conditions = raw.get("status", {}).get("conditions") or ()
         self.finished = any(each["type"] in ("Failed", "Complete") and each["status"] == "True" for each in conditions)
 
@@ -32,6 +46,7 @@ class Pod:
         spec, status = raw["spec"], raw.get("status", {})
         self.meta = Metadata.model_validate(raw["metadata"])
         self.proposal = self.meta.labels.get(names.PROPOSAL, "")
+        self.members = members_of(self.meta.annotations)
         self.owners = [each["uid"] for each in raw["metadata"].get("ownerReferences", ())]
         self.gates: list[Json] = spec.get("schedulingGates") or []
         self.gated = {"name": names.RUNNER_GATE} in self.gates
@@ -68,13 +83,41 @@ class Pod:
         no_sandbox = self._conditions.get("PodReadyToStartContainers", {}).get("status") == "False"
         return self.failed and not collected and (no_sandbox or bool(self._status.get("reason") and not self._main))
 
-    @property
+    @cached_property
     def exit(self) -> Exit | None:
         """Set once the kubelet reports every container terminated."""
         ended = _state(self._runner, "terminated")
         if not ended or not all(_state(each, "terminated") for each in (*self._init, *self._main)):
             return None
-        return Exit(ended.get("exitCode", -1), ended.get("reason") or "Error", _report(ended))
+        at = parse_time(ended["finishedAt"]) if ended.get("finishedAt") else None
+        report = None if self.members else _report(ended)
+        return Exit(ended.get("exitCode", -1), ended.get("reason") or "Error", report, at)
+
+    def exit_of(self, proposal: str) -> Exit | None:
+        """As if it had run alone: another member's failure is not its own, and no word on it is no success."""
+        if (ended := self.exit) is None or not self.members:
+            return ended
+        if (report := self._reports.get(proposal)) is None:
+            return ended if ended.code else ended._replace(code=1, reason="NoReport")
+        return Exit(int(report.fell_short), "Error" if report.fell_short else "Completed", report, ended.at)
+
+    @cached_property
+    def _reports(self) -> Mapping[str, Report | None]:
+        ended = _state(self._runner, "terminated") or {}
+        with suppress(ValueError):
+            reports = BatchReport.model_validate_json(ended.get("message") or "").reports()
+            return dict(zip(self.members, reports, strict=False))
+        # A pod that is refused before it has read its input says so once, for all.
+        refusal = _report(ended)
+        return dict.fromkeys(self.members, refusal) if refusal and refusal.errors else {}
+
+    @cached_property
+    def left_out(self) -> frozenset[str]:
+        """The members that had not committed when its gate was lifted. It never runs them."""
+        if not self.members or (stamp := self.meta.annotations.get(names.COMMITTED_MEMBERS)) is None:
+            return frozenset()
+        stamped = unpack_positions(stamp)
+        return frozenset(name for position, name in enumerate(self.members) if position not in stamped)
 
     @property
     def obstacle(self) -> Why | None:

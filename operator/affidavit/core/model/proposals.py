@@ -13,6 +13,7 @@ from affidavit.api.times import parse_duration, parse_time
 from affidavit.contract import values
 from affidavit.contract.changes import Change, expand
 from affidavit.contract.identity import Key, folded
+from affidavit.contract.running import Frozen
 from affidavit.core.model.agenda import WorkItem
 from affidavit.core.model.effects import Step, patch, step
 from affidavit.core.model.votes import Votes
@@ -53,6 +54,7 @@ class IndexedProposal:
             self.subject = WorkItem("DesiredState", spec.desired_state_ref.name)
         elif spec.action == "Prune":
             self.subject = WorkItem("ChangePolicy", spec.policy_ref.name)
+        self.not_before = parse_time(spec.not_before) if spec.not_before else None
         self.votes = Votes(raw["metadata"], spec.policy_ref.approval.quorum)
         self._take(proposal)
 
@@ -79,7 +81,7 @@ class IndexedProposal:
         self.had_lookalike = self.keys_at(record.lookalikes if record else "")
         self.discharged = self.keys_at(record.discharged if record else "")
         self.has_open_terms = began is not None and next(self.open_terms(), None) is not None
-        for derived in ("uids", "other_ids", "early_ends", "_results"):
+        for derived in ("uids", "other_ids", "early_ends", "_results", "first_end"):
             self.__dict__.pop(derived, None)
 
     def keys_at(self, packed: str) -> frozenset[Key]:
@@ -95,6 +97,42 @@ class IndexedProposal:
     @cached_property
     def folded_keys(self) -> frozenset[str]:
         return frozenset(map(folded, self.changes))
+
+    @property
+    def frozen(self) -> str:
+        """Its input to a runner, in format 1."""
+        frozen = Frozen(namespace=self.meta.namespace, proposal=self.name, execution=self.uid, spec=self.spec)
+        return '{"format":1,' + frozen.model_dump_json(by_alias=True, exclude_defaults=True)[1:]
+
+    @property
+    def seat(self) -> str:
+        """By this a shared Job names it. Raising the attempt gives up the seat."""
+        return f"{self.uid}/{self.status.attempt}"
+
+    @property
+    def job_name(self) -> str:
+        """Of the Job that it has alone, or leads, in this attempt."""
+        return names.child_name(f"affidavit-run-{self.name}", self.uid, str(self.status.attempt), limit=57)
+
+    @cached_property
+    def expires_with(self) -> str:
+        """Equal for Proposals whose terms can share an Expire, given one runner."""
+        return repr((self.policy, self.spec.policy_ref.evidence, self.spec.target))
+
+    @cached_property
+    def last_end(self) -> float:
+        """For a sleeper: when its last change is due."""
+        return max((parse_time(each.not_before) for each in self.spec.changes if each.not_before), default=0.0)
+
+    @property
+    def asleep(self) -> bool:
+        """It is a sleeper, and its runner is not known to have ended."""
+        return self.not_before is not None and self.outcome is None and not self.runner_ended_at
+
+    @property
+    def never_woke(self) -> bool:
+        """It is a sleeper that says nothing of the writer, nor of its resources."""
+        return self.not_before is not None and (not self.attempted or self.moment < self.not_before)
 
     @cached_property
     def uids(self) -> dict[Key, str | None]:
@@ -136,6 +174,9 @@ class IndexedProposal:
 
     @property
     def attempted(self) -> bool:
+        """It is part of its resources' history. Until a sleeper has run, only its hold stands in anyone's way."""
+        if self.not_before is not None:
+            return self.runner_ended_at is not None or self.outcome in ("Verified", "Unconverged")
         return self.started_at is not None or self.outcome == "NotStarted"
 
     @property
@@ -150,7 +191,10 @@ class IndexedProposal:
 
     @property
     def moment(self) -> float:
-        """Its place in the history of a resource."""
+        """Its place in the history of a resource. A sleeper's is its time, or its end if that came first."""
+        if self.not_before is not None and self.started_at is not None:
+            ended = parse_time(self.runner_ended_at) if self.runner_ended_at else self.final_at or math.inf
+            return max(self.started_at, min(self.not_before, ended))
         return self.started_at or self.ended_at
 
     @property
@@ -176,6 +220,11 @@ class IndexedProposal:
         if change.duration and self.started_at is not None:
             return min(end, round(self.started_at + parse_duration(change.duration), 3))
         return end
+
+    @cached_property
+    def first_end(self) -> float:
+        """The earliest approved end of its open terms."""
+        return min(map(self.approved_end, self.open_terms()), default=math.inf)
 
     def recorded_end(self, key: Key) -> float:
         """The approved end, or the moment at which a withdrawal was noticed."""

@@ -50,6 +50,11 @@ def standing(shortages: Mapping[str, Shortage], clock: Clock) -> list[Shortage]:
     return [each for each in shortages.values() if not clock.reached(each.until)]
 
 
+def pressing(shortages: Mapping[str, Shortage], clock: Clock) -> bool:
+    """A grant or an Expire lacks room. Checks and sleepers give way to those."""
+    return any(each.need in ("Change", "Expire") for each in standing(shortages, clock))
+
+
 def expire_comes_first(shortages: Mapping[str, Shortage], clock: Clock, *, proposing: bool = False) -> Why | None:
     """Why no other Job, or no other Proposal, is made now: it would take the place that is being freed."""
     for each in standing(shortages, clock):

@@ -1,5 +1,6 @@
 """Where an expiry is decided: which terms have ended, and the Expire Proposals that undo them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from affidavit.contract.changes import Change
@@ -10,10 +11,10 @@ from affidavit.core.model.conditions import Why
 from affidavit.core.model.effects import Step
 from affidavit.core.model.inventory import Read
 from affidavit.core.model.proposals import IndexedProposal
-from affidavit.core.planning import freezing, last_resort
+from affidavit.core.planning import ahead, freezing, last_resort
 from affidavit.core.planning.freezing import RunnerAndTypes
-from affidavit.core.planning.undoing import NEEDS_A_PERSON, Undoing, revocation_runner
-from affidavit.core.state import terms
+from affidavit.core.planning.undoing import NEEDS_A_PERSON, Changes, Undoing, revocation_runner
+from affidavit.core.state import sleepers, terms
 from affidavit.core.state.system import SystemState
 
 OVERDUE_AFTER = 60.0
@@ -39,6 +40,8 @@ class OpenTerms:
     """The earliest end among the unsettled."""
     running: set[Key] = field(default_factory=set)
     """Those that have not ended."""
+    ahead: dict[Key, Change] = field(default_factory=dict)
+    """What a sleeper should do about those."""
     last_end: float = 0.0
     moved: dict[Key, Key] = field(default_factory=dict)
     """The other id under which a resource is to be undone."""
@@ -73,6 +76,7 @@ def _open_terms(state: SystemState, proposal: IndexedProposal, clock: Clock) -> 
             found.running.add(key)
             found.last_end = max(found.last_end, terms.term_end(state, proposal, key))
     found.read, found.moved, found.in_use = undoing.read, undoing.moved, undoing.in_use
+    found.ahead = ahead.changes(state, proposal, found.running, clock)
     if found.unsettled:
         found.since = min(clock.now, *map(proposal.recorded_end, found.unsettled))
     return found
@@ -97,32 +101,37 @@ def runner_for(state: SystemState, granting: IndexedProposal, is_last_resort: bo
 def propose(state: SystemState, clock: Clock) -> list[Step]:
     """One Expire for all that is due under one policy, with the same evidence settings and the same runner."""
     under_way = (each for each in state.proposals.open_expiries.values() if each.phase != "Held")
-    taken = {key for each in under_way for key in each.changes}
-    groups: dict[tuple[bool, str], list[IndexedProposal]] = {}
+    taken = {key for each in under_way for key in each.changes} | sleepers.being_revoked(state, clock)
+    groups: dict[tuple[bool, str], dict[IndexedProposal, Changes]] = {}
     for granting in state.proposals.with_terms_due.values():
         for is_last_resort in (False, True):
-            if open_terms_of(state, granting, clock).changes(last_resort=is_last_resort).keys() - taken:
-                spec, runner = granting.spec, runner_for(state, granting, is_last_resort)[0]
-                shared = repr((granting.policy, spec.policy_ref.evidence, spec.target, runner))
-                groups.setdefault((is_last_resort, shared), []).append(granting)
-    drafts = ((Draft(last_resort=is_last_resort), group) for (is_last_resort, _), group in groups.items())
-    return [step for draft, group in drafts for step in _fill(state, draft, group, taken, clock)]
+            changes = open_terms_of(state, granting, clock).changes(last_resort=is_last_resort)
+            if changes.keys() - taken:
+                shared = granting.expires_with + repr(runner_for(state, granting, is_last_resort)[0])
+                groups.setdefault((is_last_resort, shared), {})[granting] = changes
+    steps = []
+    for (is_last_resort, _), group in groups.items():
+        draft = Draft(last_resort=is_last_resort)
+        reads = filter(None, (open_terms_of(state, each, clock).read for each in group))
+        draft.reads = {read.source: read for read in sorted(reads, key=lambda each: each.began)}
+        left = {each: {key: changes[key] for key in changes if key not in taken} for each, changes in group.items()}
+        steps += freeze(state, draft, left, clock)
+        taken |= draft.changes.keys()
+    return steps
 
 
-def _fill(state: SystemState, draft: Draft, group: list[IndexedProposal], taken: set[Key], clock: Clock) -> list[Step]:
+def freeze(state: SystemState, draft: Draft, group: Mapping[IndexedProposal, Changes], clock: Clock) -> list[Step]:
+    """Fills the draft with what undoes each of these Proposals, and makes an Expire of it."""
     origins = {}
     for granting in sorted(group, key=lambda each: (each.moment, each.name))[:MAX_ENDS]:
-        open_terms = open_terms_of(state, granting, clock)
-        for key, change in open_terms.changes(last_resort=draft.last_resort).items():
-            if key not in taken and (key not in draft.changes or change.operation == "Delete"):
+        for key, change in group[granting].items():
+            if key not in draft.changes or change.operation == "Delete":
                 draft.changes[key], origins[key] = change, granting
-        draft.reads |= {open_terms.read.source: open_terms.read} if open_terms.read else {}
     if not draft.changes:
         return []
-    taken |= draft.changes.keys()
     _reverse_dependencies(draft, origins)
-    draft.ends = sorted({each.name for each in origins.values()})
-    return freezing.propose_expiry(state, group[0], runner_for(state, group[0], draft.last_resort), draft, clock)
+    draft.ends, first = sorted({each.name for each in origins.values()}), next(iter(group))
+    return freezing.propose_expiry(state, first, runner_for(state, first, draft.last_resort), draft, clock)
 
 
 def _reverse_dependencies(draft: Draft, origins: dict[Key, IndexedProposal]) -> None:

@@ -8,9 +8,10 @@ from affidavit.api.base import Json, UidRef, clip
 from affidavit.api.desired import MAX_RESOURCES
 from affidavit.api.proposal import EvidenceRef, FrozenRunner, ProposalSpec
 from affidavit.api.system import RunnerPod, SystemSpec
-from affidavit.api.times import in_hours
+from affidavit.api.times import in_hours, parse_time
 from affidavit.contract import values
 from affidavit.contract.changes import Change, group, ordered, type_edges
+from affidavit.contract.checking import runs_command
 from affidavit.contract.identity import Key, type_of
 from affidavit.contract.running import script_digest
 from affidavit.contract.types import Types
@@ -58,6 +59,12 @@ def _without_days(spec: SystemSpec) -> Json:
     """A runner's image may know no days. The models see to that for every duration but this one."""
     timeout = spec.config.get("requestTimeout") if spec.driver in ("http", "kubernetes") else None
     return spec.config | {"requestTimeout": in_hours(timeout)} if timeout else spec.config
+
+
+def takes_format_2(state: SystemState, frozen: FrozenRunner | None) -> bool:
+    """It is this very release's runner with a built-in driver, so it can sleep, and share a pod."""
+    ours = frozen is not None and frozen.builtin_image == state.settings.images.image
+    return frozen is not None and ours and not frozen.image and not runs_command(frozen)
 
 
 def unread_scripts(state: SystemState) -> str | None:
@@ -165,7 +172,8 @@ def _freeze(
 ) -> list[Step]:
     # The time makes the name, and with it the idempotency keys, unlike those of any Proposal before.
     proposal_key = "/".join((state.name, stem, fields["policy_ref"].name, fields["action"], fields["mode"]))
-    name = names.child_name(stem, proposal_key, fields["system_ref"].uid, repr(clock.now), min(draft.changes))
+    about = min(draft.changes) + (draft.changes[min(draft.changes)].not_before or "")
+    name = names.child_name(stem, proposal_key, fields["system_ref"].uid, repr(clock.now), about)
     seed = values.digest([state.namespace.name, name])[-16:]
     changes: Mapping[Key, Change] = draft.changes
     groups = group(changes, seed)
@@ -174,12 +182,16 @@ def _freeze(
         first = ordered(changes, type_edges(changes, types))[: max(1, min(fitting, MAX_RESOURCES))]
         changes = {key: changes[key] for key in first}
         groups = group(changes, seed)
-    head = ProposalSpec.model_construct(**fields, partial=len(changes) < len(draft.changes)).dump()
+    not_before = min((each.not_before for each in changes.values() if each.not_before), key=parse_time, default=None)
+    partial = len(changes) < len(draft.changes)
+    head = ProposalSpec.model_construct(**fields, partial=partial, not_before=not_before).dump()
     spec = values.stored(head) | {"changes": groups}
     evidence = [_evidence(read) for _, read in sorted(draft.reads.items())]
     spec |= {"digest": digest_of(spec), "evidence": evidence, "summary": summary(changes), "count": len(changes)}
     body = child("Proposal", name, state.namespace.name, labels_of(state.name, fields["policy_ref"].name, subject))
     create = Create(body | {"spec": spec})
+    if not_before:
+        return [Step(f"propose/sleeper/{proposal_key}/{not_before}", (create,), need="Sleeper")]
     if fields["action"] == "Expire":
         return [Step(f"{PROPOSE_EXPIRE}{proposal_key}/{min(draft.changes)}", (create,), need="Expire")]
     return [Step(f"propose/{proposal_key}/", (create,))]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key
 from affidavit.contract.work import Work
 from affidavit.core.model.agenda import Clock, Timers, WorkItem
@@ -48,6 +49,13 @@ class ProposalIndex(dict[str, IndexedProposal]):
         self.open_expiries: dict[str, IndexedProposal] = {}
         self.with_open_terms: set[str] = set()
         self.with_terms_due: dict[str, IndexedProposal] = {}
+        self.sleepers: dict[str, IndexedProposal] = {}
+        """Expires that wait for their time. They are not among the open expiries until their runner has ended."""
+        self.with_terms_ahead: dict[str, dict[Key, Change]] = {}
+        """What sleepers should undo of each."""
+        self.sleepers_changed = False
+        self.sleepers_at = math.inf
+        """When to look next at which sleepers are needed."""
         self.queued: dict[str, IndexedProposal] = {}
         """Those that wait only for a runner's place or another's hold."""
         self.deletable: dict[str, IndexedProposal] = {}
@@ -79,8 +87,10 @@ class ProposalIndex(dict[str, IndexedProposal]):
 
     def reindex(self, proposal: IndexedProposal, *, has_job: bool) -> None:
         flying = not proposal.ended and (proposal.started_at is not None or has_job)
-        expiring = not proposal.ended and proposal.action == "Expire"
-        for index, member in ((self.in_flight, flying), (self.open_expiries, expiring)):
+        expiring = not proposal.ended and proposal.action == "Expire" and not proposal.asleep
+        self.sleepers_changed |= proposal.not_before is not None
+        filed = (self.in_flight, flying), (self.open_expiries, expiring), (self.sleepers, proposal.asleep)
+        for index, member in filed:
             if member:
                 index[proposal.name] = proposal
             else:
@@ -96,7 +106,9 @@ class ProposalIndex(dict[str, IndexedProposal]):
                 self.deleted_automatic.setdefault(key, set()).add(proposal.automatic_start)
         for index in (self, self.in_flight, self.with_terms_due, self.open_expiries, self.queued, self.deletable):
             index.pop(proposal.name, None)
-        self.salvaged.pop(proposal.name, None)
+        for other in (self.salvaged, self.sleepers, self.with_terms_ahead):
+            other.pop(proposal.name, None)
+        self.sleepers_changed |= proposal.not_before is not None
         self.with_open_terms.discard(proposal.name)
 
 
@@ -121,7 +133,7 @@ class EvidenceIndex:
 class WorkloadIndex:
     def __init__(self) -> None:
         self.jobs: dict[str, dict[str, Job]] = {}
-        """By the name of their Proposal, like `pods`."""
+        """By the name of their Proposal, like `pods`. One that is shared is here under each of its members."""
         self.pods: dict[str, dict[str, Pod]] = {}
         self.scripts: dict[str, dict[str, str] | None] = {}
         """The ConfigMaps that have been read: None for one that does not exist."""
@@ -133,6 +145,23 @@ class WorkloadIndex:
 
     def pods_of(self, proposal: str) -> Iterable[Pod]:
         return self.pods.get(proposal, {}).values()
+
+    def job_of(self, proposal: IndexedProposal) -> Job | None:
+        """That of its current attempt. Two operators may each have given it a seat, and must use the same."""
+        seated = (job for job in self.jobs_of(proposal.name) if has_seat(proposal, job))
+        return min(seated, key=lambda job: job.meta.name, default=None)
+
+    def committed_pod(self, proposal: IndexedProposal) -> Pod | None:
+        execution = proposal.status.execution
+        pod = self.pods.get(proposal.name, {}).get(execution.pod or "") if execution else None
+        return pod if pod and execution and pod.meta.uid == execution.pod_uid else None
+
+
+def has_seat(proposal: IndexedProposal, workload: Job | Pod) -> bool:
+    """It was made for this Proposal's current attempt."""
+    if workload.members:
+        return workload.members.get(proposal.name) == proposal.seat
+    return workload.meta.name.startswith(proposal.job_name)
 
 
 class PruneIndex:

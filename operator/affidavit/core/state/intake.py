@@ -1,6 +1,7 @@
 """Takes objects into the indexes, and marks what must be decided again."""
 
 from contextlib import suppress
+from typing import TypeVar
 
 from affidavit.api import names
 from affidavit.api.base import Json
@@ -16,10 +17,12 @@ from affidavit.core.model.agenda import WorkItem
 from affidavit.core.model.desired_states import IndexedDesiredState
 from affidavit.core.model.faults import Unreadable
 from affidavit.core.model.inventory import Inventory
-from affidavit.core.model.pods import Job, Pod
+from affidavit.core.model.pods import Job, Pod, members_of
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.state.indexes import discard
 from affidavit.core.state.system import SystemState
+
+Workload = TypeVar("Workload", Job, Pod)
 
 
 def group_of(raw: Json) -> str:
@@ -28,7 +31,8 @@ def group_of(raw: Json) -> str:
         return "{kind}/{name}".format(**raw["spec"]["subject"])
     if raw["kind"] == "Observation":
         return str(raw["spec"]["source"])
-    return str((raw["metadata"].get("labels") or {}).get(names.PROPOSAL, ""))
+    members = members_of(raw["metadata"].get("annotations") or {}) if raw["kind"] in ("Job", "Pod") else {}
+    return " ".join(members) or str((raw["metadata"].get("labels") or {}).get(names.PROPOSAL, ""))
 
 
 def put(state: SystemState, raw: Json) -> None:
@@ -52,11 +56,9 @@ def put(state: SystemState, raw: Json) -> None:
             state.findings.setdefault(subject, {})[name] = Finding.model_validate(raw)
             state.agenda.routine[subject] = None
         case "Job":
-            state.workloads.jobs.setdefault(group_of(raw), {})[name] = Job(raw)
-            _workload_changed(state, group_of(raw))
+            _put_workload(state, state.workloads.jobs, group_of(raw), Job(raw))
         case "Pod":
-            state.workloads.pods.setdefault(group_of(raw), {})[name] = Pod(raw)
-            _workload_changed(state, group_of(raw))
+            _put_workload(state, state.workloads.pods, group_of(raw), Pod(raw))
 
 
 def set_aside(state: SystemState, raw: Json, group: str, error: Exception) -> None:
@@ -108,13 +110,9 @@ def remove(state: SystemState, kind: str, name: str, group: str) -> None:
             discard(state.findings, _subject(group), name)
             state.agenda.routine[_subject(group)] = None
         case "Job":
-            discard(state.workloads.jobs, group, name)
-            state.workloads.warnings.pop(name, None)
-            _workload_changed(state, group)
+            _remove_workload(state, state.workloads.jobs, group, name)
         case "Pod":
-            discard(state.workloads.pods, group, name)
-            state.workloads.warnings.pop(name, None)
-            _workload_changed(state, group)
+            _remove_workload(state, state.workloads.pods, group, name)
 
 
 def _subject(group: str) -> WorkItem:
@@ -202,7 +200,7 @@ def _put_proposal(state: SystemState, raw: Json) -> None:
         state.proposals[name] = state.proposals.by_subject.setdefault(proposal.subject, {})[name] = proposal
     if proposal.attempted and not filed:
         state.proposals.add_attempt(proposal)
-    state.proposals.reindex(proposal, has_job=name in state.workloads.jobs)
+    state.proposals.reindex(proposal, has_job=state.workloads.job_of(proposal) is not None)
     if essence(proposal) != before:
         _proposal_changed(state, proposal)
     if proposal.subject:
@@ -233,8 +231,21 @@ def _proposal_changed(state: SystemState, proposal: IndexedProposal) -> None:
             state.desired_states.unread[desired.name] = desired  # its clock may have started
 
 
+def _put_workload(state: SystemState, index: dict[str, dict[str, Workload]], group: str, workload: Workload) -> None:
+    for proposal in group.split(" "):
+        index.setdefault(proposal, {})[workload.meta.name] = workload
+        _workload_changed(state, proposal)
+
+
+def _remove_workload(state: SystemState, index: dict[str, dict[str, Workload]], group: str, name: str) -> None:
+    state.workloads.warnings.pop(name, None)
+    for proposal in group.split(" "):
+        discard(index, proposal, name)
+        _workload_changed(state, proposal)
+
+
 def _workload_changed(state: SystemState, name: str) -> None:
     if name != NO_PROPOSAL:
         state.agenda.urgent[WorkItem("Proposal", name)] = None
     if proposal := state.proposals.get(name):
-        state.proposals.reindex(proposal, has_job=name in state.workloads.jobs)
+        state.proposals.reindex(proposal, has_job=state.workloads.job_of(proposal) is not None)

@@ -13,6 +13,8 @@ from affidavit.core.state import indexes, intake
 from affidavit.core.state.system import NamespaceState, SystemState
 
 WATCHED = (*KINDS, "Job", "Pod")
+LISTED_LAST = ("DesiredState", "Finding")
+"""There are most of these, and a term that has reached its approved end is over whatever they say."""
 
 NO_SYSTEM = ""
 """The name of the state that looks after Approvals whose Proposal does not exist."""
@@ -62,6 +64,15 @@ class Store:
         if system is None:
             self._listed[kind] = int(version)
             self.advance(kind, version)
+
+    def finish_loading(self) -> None:
+        if self.namespace.loading:
+            self.namespace.loading = False
+            for state in self.systems.values():
+                state.invalidate_all()
+                for name in sorted(state.proposals.with_open_terms):
+                    state.agenda.urgent[WorkItem("Proposal", name)] = None
+                self.woken[state.name] = None
 
     def advance(self, kind: str, version: str) -> None:
         if kind == "Proposal" and int(version) > self.namespace.proposals_version:

@@ -32,6 +32,8 @@ class NamespaceState:
     guards_tried: bool = False
     missing_guards: tuple[str, ...] = ()
     terminating: bool = False
+    loading: bool = False
+    """The DesiredStates and Findings are not all listed yet. Only terms past their approved end are acted on."""
     proposals_version: int = 0
     """How far the watch on Proposals has come."""
     shortages: dict[str, Shortage] = field(default_factory=dict)
@@ -98,6 +100,14 @@ class SystemState:
         for proposal in sorted(proposals, key=lambda each: each.name):
             if proposal.name not in self.proposals.deletable:
                 self.invalidate_proposal(proposal, urgent=proposal.has_open_terms)
+
+    def has_objects(self, item: WorkItem) -> bool:
+        """Something is left of it, if only what has to be cleaned up."""
+        if item.kind == "Proposal":
+            left = self.proposals, self.workloads.jobs, self.workloads.pods, self.namespace.approvals
+            return any(item.name in index for index in left)
+        own = self.desired_states if item.kind == "DesiredState" else self.policies
+        return item.name in own or item in self.findings or item in self.proposals.by_subject
 
     @property
     def unusable(self) -> Why | None:

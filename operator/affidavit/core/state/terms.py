@@ -85,6 +85,8 @@ def claim_end(state: SystemState, desired: IndexedDesiredState, key: Key, claim:
 def term_end(state: SystemState, proposal: IndexedProposal, key: Key) -> float:
     """The approved end, or an earlier one that the DesiredState asks for. Nothing it does can make it later."""
     approved, ref = proposal.approved_end(key), proposal.spec.desired_state_ref
+    if state.namespace.loading:
+        return approved
     withdrawn = min(approved, proposal.moment)
     desired = owner(state, proposal)
     if desired is None:
@@ -144,14 +146,14 @@ def term_status(state: SystemState, proposal: IndexedProposal, key: Key, clock: 
     if not ended or not to_undo:
         return TermStatus(ended, set(), not to_undo)
     covering = [other for other in others if other.has_term(key) and not has_ended(state, other, key, clock)]
-
-    # Only a term that ends later takes over. If two could take over from each other, both would close unrevoked.
-    def rank(each: IndexedProposal) -> tuple[float, float, str]:
-        return each.approved_end(key), each.moment, each.name
-
-    successors = [other.aspects(key) for other in covering if rank(other) > rank(proposal)]
+    successors = [other.aspects(key) for other in covering if rank(other, key) > rank(proposal, key)]
     due = to_undo.difference(*(other.aspects(key) for other in covering))
     return TermStatus(True, due, passed_on=not to_undo.difference(*successors))
+
+
+def rank(proposal: IndexedProposal, key: Key) -> tuple[float, float, str]:
+    """Only a term that ends later takes over. If two could take over from each other, both would close unrevoked."""
+    return proposal.approved_end(key), proposal.moment, proposal.name
 
 
 def _made_lasting(proposal: IndexedProposal, key: Key, to_undo: set[str]) -> set[str]:
