@@ -65,7 +65,7 @@ def _storm(stage: Stage, crowd: people.People, users: Sessions, trouble: faults.
 
 def _settle(stage: Stage, before: set[Grant], crowd: people.People, users: Sessions, trouble: faults.Faults) -> None:
     """Waits for the last terms to end. What is left after that is for the judge."""
-    last_expiry = max(each.expires_at or 0 for each in crowd.requests.values())
+    last_expiry = max(each.extended_to or each.expires_at or 0 for each in crowd.requests.values())
     deadline = time.monotonic() + _SETTLING
     while time.monotonic() < deadline:
         users.use(crowd.requests.values())

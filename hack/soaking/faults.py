@@ -13,6 +13,7 @@ import httpx
 from affidavit.api import names
 from affidavit.api.times import parse_time
 from affidavit.contract.identity import id_of
+from affidavit.core.model.pods import members_of
 from affidavit.core.model.proposals import IndexedProposal
 from hack.soaking.record import Fault
 from hack.soaking.stage import Stage, execution_of
@@ -23,6 +24,7 @@ from tests.support.tools import ROOT, run
 
 _LEASE_RUNS_OUT_EVERY = 8
 _BLIND_EVERY = 3
+_FROZEN_PAST_ITS_TIME = 40
 _AIM = 0.8
 """A kill comes up to this long after its victim is sighted, so that not all fall on the same instruction."""
 _RESPITE = {"operator": 3.0, "collector": 1.0}
@@ -36,6 +38,7 @@ def plan(kills: int, restarts: int, watches: int) -> dict[str, int]:
     """The operator gets the fewest, since its start costs the most CPU."""
     operator, runner = kills // 5, kills // 4
     counts = {"operator": operator, "collector": kills - operator - runner, "runner": runner}
+    counts |= {"sleeper": kills // 20, "frozen sleeper": kills // 40}
     return counts | {"API server": restarts, "PostgreSQL": restarts, "watch": watches}
 
 
@@ -44,6 +47,8 @@ class Faults:
         self.fired: list[Fault] = []
         self._stage, self._chance = stage, chance
         self._doomed: dict[str, float] = {}
+        self._frozen: dict[str, float] = {}
+        """Containers, and when each is to go on."""
         self._dying: dict[str, Fault] = {}
         self._watch_failures = zip(itertools.cycle(_WATCH_FAILURES), itertools.cycle(_WATCHED))
         self._armed: api_relay.Fault | None = None
@@ -57,6 +62,8 @@ class Faults:
             "operator": self._kill_operator,
             "collector": self._kill_collector,
             "runner": self._kill_runner,
+            "sleeper": self._kill_sleeper,
+            "frozen sleeper": self._freeze_sleeper,
             "API server": self._restart_apiserver,
             "PostgreSQL": self._crash_postgres,
             "watch": self._fail_watch,
@@ -77,6 +84,9 @@ class Faults:
     def observe(self) -> None:
         """Notes what has come of the faults so far."""
         self._confirm_deaths()
+        for container in [each for each, until in self._frozen.items() if time.time() > until]:
+            del self._frozen[container]
+            _signal("CONT", container)
         for fault in self.fired:
             if fault.over_at == math.inf and self._last_sign_of_life(fault) > fault.at:
                 fault.over_at = time.time()
@@ -115,16 +125,38 @@ class Faults:
         known = {each["metadata"]["name"]: each for each in self._stage.proposals}
         # A pod that only tries the writer's login has the label too, and no Proposal.
         pods = [pod for pod in self._running(names.PROPOSAL) if pod["metadata"]["labels"][names.PROPOSAL] in known]
+        pods = [pod for pod in pods if _wakes_at(known[pod["metadata"]["labels"][names.PROPOSAL]]) < time.time()]
         # Most of a runner's life is Python's start, where a kill tests the least.
         if len(self._due["runner"]) % _BLIND_EVERY:
             pods = [pod for pod in pods if self._stage.databases.has_heard_from(pod["status"].get("podIP", ""))]
         if not (pod := self._victim(pods)):
             return None
         proposal, now = known[pod["metadata"]["labels"][names.PROPOSAL]], time.time()
-        roles = sorted({id_of(key)["role"] for key in IndexedProposal(proposal).changes})
+        members = [known[name] for name in members_of(pod["metadata"].get("annotations", {})) if name in known]
+        roles = sorted({id_of(key)["role"] for each in members or [proposal] for key in IndexedProposal(each).changes})
         fault = Fault("runner", now, now, roles=roles, execution=execution_of(proposal))
         self._dying[pod["metadata"]["name"]] = fault
         return fault
+
+    def _sleepers(self) -> list[tuple[Json, float]]:
+        """Running pods, each with its time, which is still to come."""
+        times = {each["metadata"]["name"]: _wakes_at(each) for each in self._stage.proposals}
+        found = (
+            (pod, times.get(pod["metadata"]["labels"][names.PROPOSAL], 0)) for pod in self._running(names.PROPOSAL)
+        )
+        return [(pod, at) for pod, at in found if at > time.time() + 1 and "running" in _container(pod)["state"]]
+
+    def _kill_sleeper(self) -> Fault | None:
+        now = time.time()
+        return Fault("sleeper", now, now) if self._victim([pod for pod, _ in self._sleepers()]) else None
+
+    def _freeze_sleeper(self) -> Fault | None:
+        """Like one on a lost node, it seems to run and never wakes. It goes on long after an Expire had to step in."""
+        for pod, at in self._sleepers():
+            if (container := _container(pod)["containerID"]) not in self._frozen and _signal("STOP", container):
+                self._frozen[container], now = at + _FROZEN_PAST_ITS_TIME, time.time()
+                return Fault("frozen sleeper", now, now)
+        return None
 
     def _confirm_deaths(self) -> None:
         """The signal is accepted for a runner that is just exiting by itself. That is no kill, and is owed again."""
@@ -173,7 +205,15 @@ class Faults:
         if time.time() < self._doomed.setdefault(process, time.time() + self._chance.uniform(0, _AIM)):
             return False
         self._doomed[process] = math.inf
-        return run(str(ROOT / "hack/cluster"), "signal", "KILL", process, check=False).returncode == 0
+        return _signal("KILL", process)
+
+
+def _signal(name: str, container: str) -> bool:
+    return run(str(ROOT / "hack/cluster"), "signal", name, container, check=False).returncode == 0
+
+
+def _wakes_at(proposal: Json) -> float:
+    return parse_time(proposal["spec"]["notBefore"]) if "notBefore" in proposal["spec"] else 0.0
 
 
 def _container(pod: Json) -> Json:

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from hack.soaking import lateness
@@ -36,6 +36,7 @@ class Verdict:
     violations: list[Violation] = field(default_factory=list)
     granted: dict[Grant, Statement] = field(default_factory=dict)
     endings: dict[Grant, Ending] = field(default_factory=dict)
+    regranted: set[Grant] = field(default_factory=set)
     held_open: list[Session] = field(default_factory=list)
     """The sessions that had one transaction open across their term's end."""
 
@@ -107,11 +108,17 @@ def shortfalls(record: Record, verdict: Verdict, planned: Mapping[str, int]) -> 
         "denied": any(each.denied for each in record.requests),
         "pending": any(each.fate == "pending" for each in record.requests),
         "ended early": any(each.withdrawn_at for each in served),
+        "extended": any(each.extended_to for each in served),
+        "granted in a shared pod": shared_pods(record) > 0,
         "left to expire": any(not each.withdrawn_at for each in served),
     }
     yield from (f"no request was {what}" for what, happened in seen.items() if not happened)
     held = {each.habit for each in verdict.held_open}
     yield from (f"no session with {habit} was open across its term's end" for habit in HABITS if habit not in held)
+
+
+def shared_pods(record: Record) -> int:
+    return sum(count > 1 for pod, count in Counter(each.pod for each in record.starts).items() if pod)
 
 
 def _parse(statement: Statement) -> tuple[str, list[Grant]]:
@@ -126,7 +133,11 @@ def _parse(statement: Statement) -> tuple[str, list[Grant]]:
 
 
 def _judge_grant(verdict: Verdict, record: Record, request: Request, grant: Grant, statement: Statement) -> None:
-    if grant in verdict.granted:
+    # An extension that loses the race against the revocation becomes a new grant.
+    if request.extended_to and grant in verdict.endings and grant not in verdict.regranted:
+        verdict.regranted.add(grant)
+        _judge_ending(verdict, record, grant, verdict.endings.pop(grant))
+    elif grant in verdict.granted:
         verdict.add("twice", grant, "granted a second time")
     verdict.granted[grant] = statement
     started = _starts(record, request).get(statement.execution)
@@ -135,7 +146,7 @@ def _judge_grant(verdict: Verdict, record: Record, request: Request, grant: Gran
         verdict.add("no authority", grant, f"granted by no Proposal with authority; the request was {request.fate}")
     elif not allowed - _ROUNDING <= started <= statement.committed_at + _ROUNDING:
         verdict.add("no authority", grant, "its authority, start and commit are out of order")
-    elif request.expires_at and started > request.expires_at:
+    elif request.expires_at and started > (request.extended_to or request.expires_at):
         verdict.add("no authority", grant, "started after its expiry")
     elif request.withdrawn_at and started > request.withdrawn_at + NOTICE_LIMIT:
         verdict.add("no authority", grant, "started after it was withdrawn")
@@ -143,6 +154,8 @@ def _judge_grant(verdict: Verdict, record: Record, request: Request, grant: Gran
 
 def _judge_revoke(verdict: Verdict, record: Record, request: Request, grant: Grant, statement: Statement) -> None:
     granted, starts = verdict.granted[grant], _starts(record, request)
+    if request.extended_to and _was_extended(record, request, granted, statement):
+        request = replace(request, expires_at=request.extended_to)
     # A duration may count from an earlier execution, whose runner was killed with its outcome unknown.
     first = min(starts.values(), default=granted.committed_at)
     if (early := _end(request, first) - statement.committed_at) > _ROUNDING:
@@ -150,6 +163,14 @@ def _judge_revoke(verdict: Verdict, record: Record, request: Request, grant: Gra
     end = max(_end(request, starts.get(granted.execution, granted.committed_at)), granted.committed_at)
     late = statement.committed_at - end
     verdict.endings[grant] = Ending(end, late, lateness.allowed(request, end, record.faults))
+
+
+def _was_extended(record: Record, request: Request, granted: Statement, revoked: Statement) -> bool:
+    """The grant itself had the later end, or an Extend started while it stood."""
+    later = (each for each in record.starts if each.role == request.role and each.until == request.extended_to)
+    return any(
+        each.execution == granted.execution or (not each.pod and each.at < revoked.committed_at) for each in later
+    )
 
 
 def _judge_session(verdict: Verdict, record: Record, request: Request, session: Session) -> None:

@@ -23,6 +23,8 @@ EXCUSES = {
     "operator": Excuse(25, 1),
     "collector": Excuse(15, 0),
     "runner": Excuse(0, 0, spoils_a_run=True),
+    "sleeper": Excuse(0, 0),
+    "frozen sleeper": Excuse(0, 0),
     "API server": Excuse(60, 5),
     "PostgreSQL": Excuse(30, 2, spoils_a_run=True),
     "watch": Excuse(0, 3),

@@ -4,7 +4,7 @@ import random
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import httpx
@@ -19,7 +19,9 @@ from tests.support.namespace import manifest
 _SHARES = dict(zip(FATES, (3, 5, 1, 1), strict=True))
 _HABITS: tuple[Habit | None, ...] = (*HABITS, None)
 _TERM = (20, 45)
-LONGEST_TERM = _TERM[1]
+_EXTENSION = 20
+_CROWD_EVERY = 30
+LONGEST_TERM = _TERM[1] + _EXTENSION
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Script:
     withdraw_after: float | None
     deletes: bool
     """It is withdrawn by deleting the DesiredState, and otherwise by moving its expiry into the past."""
+    extend_before: float | None
+    """How long before its end more time is asked for."""
 
 
 def scripts(chance: random.Random, count: int, seconds: float) -> list[Script]:
@@ -44,9 +48,10 @@ def scripts(chance: random.Random, count: int, seconds: float) -> list[Script]:
     fates = (deck * count)[:count]
     chance.shuffle(fates)
     habits = (_HABITS * count)[:count]
-    return [
+    drawn = [
         Script(
-            at=chance.uniform(0, seconds),
+            # Half come in crowds, which share pods.
+            at=chance.uniform(0, seconds) // (step := chance.choice((_CROWD_EVERY, 0.001))) * step,
             role=f"{'automatic' if fate == 'automatic' else 'reviewed'}_{number}",
             database=chance.choice(DATABASES),
             tables=[] if habit == "SET ROLE" else chance.sample(TABLES, chance.randint(1, 3)),
@@ -56,9 +61,15 @@ def scripts(chance: random.Random, count: int, seconds: float) -> list[Script]:
             by_duration=chance.random() < 0.5,
             withdraw_after=chance.uniform(2, _TERM[0]) if chance.random() < 0.3 else None,
             deletes=chance.random() < 0.5,
+            extend_before=None,
         )
         for number, (fate, habit) in enumerate(zip(fates, habits, strict=True))
     ]
+    return [_extended(each, chance) if (each.fate, each.habit) == ("automatic", None) else each for each in drawn]
+
+
+def _extended(play: Script, chance: random.Random) -> Script:
+    return replace(play, by_duration=False, withdraw_after=None, extend_before=chance.uniform(0, 8))
 
 
 class People:
@@ -71,6 +82,8 @@ class People:
             self._agenda.append((began + play.at, partial(self._ask, play)))
             if play.withdraw_after:
                 self._agenda.append((began + play.at + play.withdraw_after, partial(self._withdraw, play)))
+            if play.extend_before:
+                self._agenda.append((began + play.at + play.term - play.extend_before, partial(self._extend, play)))
         self._agenda.sort(key=lambda each: each[0])
 
     def done(self) -> bool:
@@ -98,6 +111,11 @@ class People:
             **({"expiresAt": format_time(request.expires_at)} if request.expires_at else {"duration": f"{duration}s"}),
         }
         self._stage.ns.apply(manifest("DesiredState", _name(play), spec=spec))
+
+    def _extend(self, play: Script) -> None:
+        request = self.requests[play.role]
+        request.extended_to = round((request.expires_at or 0) + _EXTENSION, 3)
+        self._stage.ns.patch("DesiredState", _name(play), {"spec": {"expiresAt": format_time(request.extended_to)}})
 
     def _withdraw(self, play: Script) -> None:
         request, ns = self.requests[play.role], self._stage.ns

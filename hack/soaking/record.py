@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, get_args
 
 Fate = Literal["automatic", "approved", "denied", "pending"]
 FATES: tuple[Fate, ...] = get_args(Fate)
-KILLS = ("operator", "collector", "runner")
+KILLS = ("operator", "collector", "runner", "sleeper")
 RESTARTS = ("API server", "PostgreSQL")
 Habit = Literal["open transaction", "SET ROLE"]
 HABITS: tuple[Habit, ...] = get_args(Habit)
@@ -53,6 +53,8 @@ class Request:
     approvals: dict[int, float] = field(default_factory=dict)
     """By execution: one approval authorises one Proposal, and not the one that follows it up."""
     denied: bool = False
+    extended_to: float | None = None
+    """A later expiry, asked for just before the first. Its sleeper may win that race."""
     habit: Habit | None = None
     """How its user keeps a session open. With SET ROLE, the request is for a membership and has no tables."""
 
@@ -84,6 +86,10 @@ class Start:
     at: float
     discharged_at: float | None = None
     """When its record says that its last term closed. The judge checks that, and relies on it for nothing."""
+    pod: str | None = None
+    """None for an Extend."""
+    until: float | None = None
+    """The expiresAt that it had authority for."""
 
 
 @dataclass

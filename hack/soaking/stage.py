@@ -76,11 +76,7 @@ class Stage:
 
     def starts(self) -> list[Start]:
         proposals = [(each, IndexedProposal(each)) for each in self.ns.list("Proposal")]
-        return [
-            Start(execution_of(each), role_of(each), proposal.started_at, discharged_at(proposal))
-            for each, proposal in proposals
-            if proposal.started_at
-        ]
+        return [_start(each, proposal) for each, proposal in proposals if proposal.started_at]
 
     def unfinished(self) -> list[str]:
         """All but the Proposals that wait for a decision that will never come."""
@@ -93,6 +89,12 @@ class Stage:
         ]
         holds = [hold for each in self.ns.list("ExternalSystem") for hold in each["status"].get("holds", ())]
         return [*busy, *open_work, *(f"the hold of {hold['proposal']}" for hold in holds)]
+
+
+def _start(raw: Json, proposal: IndexedProposal) -> Start:
+    until = proposal.spec.changes[0].expires_at
+    pod, began = raw["status"]["execution"].get("pod"), proposal.started_at or 0
+    return Start(execution_of(raw), role_of(raw), began, discharged_at(proposal), pod, until and parse_time(until))
 
 
 def discharged_at(proposal: IndexedProposal) -> float | None:

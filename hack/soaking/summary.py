@@ -5,7 +5,7 @@ from collections import Counter
 from statistics import median
 from typing import TypeVar
 
-from hack.soaking.judge import Ending, Verdict
+from hack.soaking.judge import Ending, Verdict, shared_pods
 from hack.soaking.record import FATES, HABITS, KILLS, RESTARTS, Record
 
 Kind = TypeVar("Kind", bound=str)
@@ -31,7 +31,10 @@ def figures(record: Record, verdict: Verdict) -> dict[str, str]:
         "failed watches": str(fired["watch"]),
         "requests": f"{len(record.requests)}: " + _counts(fates, FATES),
         "granted requests": f"{len(served)}, of which {sum(bool(each.withdrawn_at) for each in served)} ended early",
-        "executions": str(len(record.starts)),
+        "extensions": f"{sum(bool(each.extended_to) for each in served)} asked for, "
+        f"{len({each.role for each in verdict.regranted})} became new grants",
+        "frozen sleepers": str(fired["frozen sleeper"]),
+        "executions": f"{len(record.starts)}, with {shared_pods(record)} shared pods",
         "statements": f"{len(record.ledger)} committed, {record.rolled_back} rolled back",
         "grants ended": str(len(verdict.endings)),
         "sessions held": _counts(Counter(each.habit for each in verdict.held_open), HABITS),

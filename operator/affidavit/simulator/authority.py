@@ -88,8 +88,12 @@ def _automatic(case: Case) -> bool:
 
 
 def _frozen_from(system: Json, case: Case) -> bool:
-    same_runner = case.action == "Extend" or system["spec"]["runner"]["command"] == case.spec["runner"]["command"]
+    same_runner = case.action == "Extend" or _tools(system["spec"]) == _tools(case.spec)
     return bool(system["metadata"]["uid"] == case.spec["systemRef"]["uid"] and same_runner)
+
+
+def _tools(spec: Json) -> tuple[object, object]:
+    return spec["runner"].get("command"), spec["runner"].get("serviceAccountName")
 
 
 def _allows(history: History, case: Case, policy: Json, verb: str, since: float) -> bool:
@@ -132,12 +136,12 @@ def _against_pruning(history: History, case: Case, key: Key, governing: list[Rul
             for rules in governing
         ):
             yield f"DesiredState {name} claimed {show(key)}"
-    yield from endings.covered(history, case, key, EXISTENCE)
+    yield from endings.covered(history, key, EXISTENCE, case.committed)
 
 
 def unfounded(history: History, case: Case) -> Iterator[str]:
     """The changes whose premise was not true at any moment that their evidence could show."""
-    if case.spec.get("lastResort"):
+    if case.spec.get("lastResort") or case.sleeps:
         return
     latest = max(parse_time(each["readAt"]) for each in case.spec["evidence"]) + history.doubt
     for key, change in case.changes.items():

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from affidavit.api import names
 from affidavit.api.base import Json
 from affidavit.api.proposal import ENDED
+from affidavit.api.times import parse_time
 from affidavit.contract.identity import Key, id_of, key_of, show, type_of
 from affidavit.simulator import grants
 from affidavit.simulator.history import History
@@ -22,9 +23,12 @@ def unfinished(history: History) -> Iterator[str]:
     if sim.settings.restoring:
         yield "the restore has not ended"
         return
+    sleeping = set(_sleeping(history))
     for raw in sim.all("Proposal"):
         case, phase = history.cases[raw["metadata"]["uid"]], raw.get("status", {}).get("phase")
         denied.update(case.changes if phase == "Denied" else ())
+        if case.name in sleeping:
+            continue
         if phase not in ENDED:
             yield f"{case.name} is {phase}: {raw.get('status', {}).get('message')}"
         elif raw["metadata"].get("finalizers") and not any(_may_last(history, key) for key in case.changes):
@@ -32,9 +36,11 @@ def unfinished(history: History) -> Iterator[str]:
     if [raw["metadata"].get("deletionTimestamp") for raw in sim.all("ExternalSystem")] != [None]:
         yield "the ExternalSystem is still being replaced"
     for raw in sim.all("ExternalSystem"):
-        yield from (f"{hold['proposal']} keeps its hold" for hold in raw.get("status", {}).get("holds", ()))
+        holders = {hold["proposal"] for hold in raw.get("status", {}).get("holds", ())}
+        yield from (f"{name} keeps its hold" for name in sorted(holders - sleeping))
     for raw in sim.all("Pod"):
-        if names.RUNNER_GATE in raw["metadata"].get("finalizers", ()):
+        awaited = raw["metadata"]["labels"][names.PROPOSAL] in sleeping
+        if names.RUNNER_GATE in raw["metadata"].get("finalizers", ()) and not awaited:
             yield f"pod {raw['metadata']['name']} keeps its finalizer"
     for raw in sim.all("Finding"):
         _, reason = sim.condition("Finding", raw["metadata"]["name"], "Actionable") or ("", "")
@@ -54,6 +60,13 @@ def unfinished(history: History) -> Iterator[str]:
         if policy := rules.policy(key):
             yield from _unclaimed(history, key, rules, policy, requests)
             yield from _differences(history, key, rules, requests)
+
+
+def _sleeping(history: History) -> Iterator[str]:
+    for raw in history.sim.proposals(action="Expire", phase="Running"):
+        name = raw["metadata"]["name"]
+        if history.sim.condition("Proposal", name, "Started") == ("True", "Sleeping"):
+            yield from [name] * (history.sim.now < parse_time(raw["spec"]["notBefore"]) + history.skew)
 
 
 def _may_last(history: History, key: Key) -> bool:

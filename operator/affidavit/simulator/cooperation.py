@@ -57,9 +57,14 @@ class Cooperation:
     def _only_a_person_can_tell(self, raw: Json) -> bool:
         """Whoever vouches has looked, and is right."""
         uid, execution = raw["metadata"]["uid"], raw["status"]["execution"]
-        lost = "runnerEndedAt" not in execution and self.sim.server.get("Pod", execution["pod"]) is None
+        gone = self.sim.server.get("Pod", execution["pod"]) is None or execution["podUID"] in self.sim.kubelet.lost
+        lost = "runnerEndedAt" not in execution and gone
         runners = [each for each in self.sim.kubelet.runners if each.frozen.execution == uid]
         ended = all(each.ended for each in runners) and not self.outside.working[uid]
+        case = self.history.cases[uid]
+        # Terms must end although nobody sees to a lost sleeper.
+        if case.sleeps and any(each.entry.asked in case.changes for each in access.overdue(self.history)):
+            return False
         return lost and ended and names.RELEASED_BY not in raw["metadata"].get("annotations", {})
 
     def _mend_the_writer(self) -> None:

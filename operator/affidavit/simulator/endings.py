@@ -13,14 +13,19 @@ _SLOWEST_WRITE = 10.1
 
 
 def objections(history: History, case: Case, key: Key) -> Iterator[str]:
-    """Against the start of an Expire."""
+    """Against the start of an Expire; or, for a sleeper, against the request that it sent."""
     change = case.changes[key]
+    at = next((each.at for each in history.entries(case) if each.asked == key), None) if case.sleeps else case.committed
+    if at is None:
+        return
     for aspect in [EXISTENCE] if change.operation == "Delete" else change.after:
         earlier = _terms_before(history, case, key, aspect)
-        if all(grants.surely_stands(history, other, name, aspect, case.committed) for other, name in earlier):
+        if all(grants.surely_stands(history, other, name, aspect, at) for other, name in earlier):
             yield f"no term on the {aspect} of {show(key)} had ended"
-        yield from covered(history, case, key, aspect)
-        for other in _in_effect(history, case, key, aspect):
+        if case.sleeps and all(at < other.end(name) - 0.001 for other, name in earlier):
+            yield f"it woke before the approved end of {show(key)}"
+        yield from covered(history, key, aspect, at)
+        for other in _in_effect(history, key, aspect, at):
             if _lasts(history, other, key, case) and all(each.committed < other.committed for each, _ in earlier):
                 yield f"{other.name} had granted the {aspect} of {show(key)} for good"
         found = (other.changes[name].before.get(aspect) for other, name in earlier)
@@ -43,17 +48,17 @@ def _lasts(history: History, other: Case, key: Key, case: Case) -> bool:
     return bool(unchanged) and not history.cut_off(other)
 
 
-def covered(history: History, case: Case, key: Key, aspect: str) -> Iterator[str]:
-    others = _in_effect(history, case, key, aspect)
+def covered(history: History, key: Key, aspect: str, at: float) -> Iterator[str]:
+    others = _in_effect(history, key, aspect, at)
     # An Extend without an expiry closes the terms before it. From then on only a claim shelters the resource.
     closed = max((e.committed for e in others if e.action == "Extend" and not e.changes[key].timed), default=0.0)
     for other in (each for each in others if each.committed > closed):
-        if other.changes[key].timed and grants.surely_stands(history, other, key, aspect, case.committed):
+        if other.changes[key].timed and grants.surely_stands(history, other, key, aspect, at):
             yield f"the term of {other.name} covered the {aspect} of {show(key)}"
 
 
-def _in_effect(history: History, case: Case, key: Key, aspect: str) -> list[Case]:
-    earlier = (other for other in grants.granting(history, key, aspect) if other.committed < case.committed)
+def _in_effect(history: History, key: Key, aspect: str, at: float) -> list[Case]:
+    earlier = (other for other in grants.granting(history, key, aspect) if other.committed < at)
     return [other for other in earlier if grants.took_effect(history, other, key)]
 
 
@@ -87,8 +92,7 @@ def _may_take(history: History, grant: Case, key: Key, made: Entry, expire: Case
 
 def _heard(history: History, case: Case) -> bool:
     """Its runner's report was there for the operator to read."""
-    writes = (write for write in history.sim.server.log if write.kind == "Pod")
-    pods = [each for each in writes if each.before and case.name in each.before["metadata"].get("labels", {}).values()]
+    pods = (write for write in history.sim.server.log if (write.kind, write.name) == ("Pod", case.pod))
     stripped = any(write.actor == "user" and write.after is None for write in pods)
     return not stripped and not history.cut_off(case)
 

@@ -16,6 +16,8 @@ Feature = Literal[
     "second-field",
     "validations",
     "scripts",
+    "own-runner",
+    "crowd",
     "job-quota",
     "by-identity",
     "not-idempotent",
@@ -32,6 +34,8 @@ _SHARES: dict[Feature, float] = {
     "second-field": 0.15,  # often under a policy of its own
     "validations": 0.1,
     "scripts": 0.15,  # in a ConfigMap, which no watch reports
+    "own-runner": 0.45,  # a built-in driver, which has sleepers and batches
+    "crowd": 0.25,  # further requests that arrive together, each for a resource of its own
     "job-quota": 0.08,  # one Job at a time, finished or not
     "by-identity": 0.33,  # like PostgreSQL's types, whose changes do not name the uid that was read
     "not-idempotent": 0.4,
@@ -43,6 +47,8 @@ _SHARES: dict[Feature, float] = {
 def draw(seed: int, aim: Collection[str]) -> set[Feature]:
     chance = random.Random(f"features of {seed}")
     features = {each for each, share in _SHARES.items() if (each in aim if aim else chance.random() < share)}
+    if "scripts" in features:
+        features.discard("own-runner")
     if "aliases" in features:
         features.discard("respelling")
     return features - {"exact-ids"} if features & {"respelling", "aliases"} else features

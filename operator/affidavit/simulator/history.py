@@ -57,6 +57,7 @@ class Case:
     denied: float = math.inf
     committed: float = math.inf
     attempt: int = 0
+    pod: str = ""
     started: float = math.inf
     """The commit, by the operator's clock."""
     deleted: float = math.inf
@@ -66,6 +67,10 @@ class Case:
     @property
     def action(self) -> str:
         return str(self.spec["action"])
+
+    @property
+    def sleeps(self) -> bool:
+        return "notBefore" in self.spec
 
     def end(self, key: Key) -> float:
         change = self.changes[key]
@@ -136,6 +141,7 @@ class History:
             first.deleted = min(first.deleted, write.at)
         if "execution" in status and case.committed == math.inf:
             case.committed, case.attempt = write.at, status["attempt"]
+            case.pod = status["execution"].get("pod", "")
             case.started = parse_time(status["execution"]["startedAt"])
             for key in case.changes:
                 self._started.setdefault(key, []).append(case)

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from functools import partial
 
-from affidavit.api.base import Json
-from affidavit.api.system import SystemSpec
-from affidavit.api.times import format_time, parse_duration
-from affidavit.contract.running import Frozen, Report
+from affidavit.api.base import Json, Model
+from affidavit.api.times import format_time
+from affidavit.contract.running import Report
 from affidavit.core.model.effects import Patch
 from affidavit.core.model.pods import RUNNER
 from affidavit.core.model.settings import Settings
 from affidavit.simulator.chance import Chance
 from affidavit.simulator.controllers import current, remove
 from affidavit.simulator.outside import Outside
+from affidavit.simulator.processes import Process
 from affidavit.simulator.runners import LOCKED_OUT, Runner
 from affidavit.simulator.server import Server, Write
 
@@ -27,7 +27,7 @@ class _Sandbox:
     pod: Json
     """As the kubelet last saw it."""
     state: Json
-    runner: Runner | None = None
+    process: Process | None = None
     reported: Json | None = None
 
 
@@ -40,6 +40,8 @@ class Kubelet:
         self._server, self._timeline, self._chance = server, server.timeline, chance
         self._outside, self._settings = outside, settings
         self._sandboxes: dict[str, _Sandbox] = {}
+        self.lost: set[str] = set()
+        """The UIDs of pods on a node that will never answer again."""
         self._silent = False
         server.watchers.append(self._notice)
 
@@ -50,6 +52,16 @@ class Kubelet:
         self._silent = False
         for sandbox in list(self._sandboxes.values()):
             self._sync(sandbox)
+
+    def lose(self, uid: str, *, dead: bool) -> bool:
+        """False if that pod is not running."""
+        sandbox = self._sandboxes.get(uid)
+        if sandbox is None or sandbox.process is None or "running" not in sandbox.state:
+            return False
+        self.lost.add(uid)
+        if dead:
+            sandbox.process.runners[0].kill()
+        return True
 
     def unhang(self) -> None:
         self.hanging = False
@@ -72,12 +84,12 @@ class Kubelet:
             self._sync(sandbox)
 
     def _sync(self, sandbox: _Sandbox) -> None:
-        if self._silent:
+        if self._silent or sandbox.pod["metadata"]["uid"] in self.lost:
             return
         pod = current(self._server, sandbox.pod)
         deleted = pod is None or "deletionTimestamp" in pod["metadata"]
-        if deleted and "running" in sandbox.state and sandbox.runner:
-            sandbox.runner.stop("the runner was told to stop")
+        if deleted and "running" in sandbox.state and sandbox.process:
+            sandbox.process.stop("the runner was told to stop")
         elif deleted and "terminated" not in sandbox.state:
             sandbox.state = {"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown"}}
         elif not sandbox.state and self._chance.strikes("pod-stuck"):
@@ -94,7 +106,7 @@ class Kubelet:
 
     def _report(self, sandbox: _Sandbox) -> None:
         state = sandbox.reported = sandbox.state
-        container = {"name": RUNNER, "state": state} | ({"containerID": "simulated://1"} if sandbox.runner else {})
+        container = {"name": RUNNER, "state": state} | ({"containerID": "simulated://1"} if sandbox.process else {})
         if ended := state.get("terminated"):
             phase = "Failed" if ended["exitCode"] else "Succeeded"
         else:
@@ -109,29 +121,27 @@ class Kubelet:
         if "downwardAPI" in volume:
             self._check_writer(sandbox)
         elif mounted := self._server.get("ConfigMap", volume["configMap"]["name"]):
-            self._run(sandbox, Frozen.model_validate_json(*mounted["data"].values()))
+            self._run(sandbox, *mounted["data"].values())
 
     def _check_writer(self, sandbox: _Sandbox) -> None:
         sandbox.state = {"running": {"startedAt": format_time(int(self._timeline.now))}}
         errors = [LOCKED_OUT] if self._outside.locked_out else []
         self._timeline.after(0.5, self._exited, sandbox, len(errors), Report(errors=errors))
 
-    def _run(self, sandbox: _Sandbox, frozen: Frozen) -> None:
-        means = frozen.spec.runner
-        assert means is not None
-        system = SystemSpec.model_construct(driver=means.driver, config=means.config, types=means.types, sources=[])
+    def _run(self, sandbox: _Sandbox, given: str) -> None:
         exited = partial(self._exited, sandbox)
-        runner = sandbox.runner = Runner(frozen, self._settings.types_of(system), self._outside, self._chance, exited)
-        runner.frozen_up = self.hanging
-        self.runners.append(runner)
-        sandbox.state = {"running": {"startedAt": format_time(int(runner.began))}}
-        self._timeline.after(parse_duration(means.timeout), runner.stop, "the runner did not end within its timeout")
+        process = sandbox.process = Process(given, self._settings, self._outside, self._chance, exited)
+        for runner in process.runners:
+            runner.frozen_up = self.hanging
+        self.runners += process.runners
+        sandbox.state = {"running": {"startedAt": format_time(int(self._timeline.now))}}
         self._timeline.after(_DELAY, self._sync, sandbox)
-        runner.start(sandbox.pod)
+        process.start(sandbox.pod)
 
-    def _exited(self, sandbox: _Sandbox, code: int, report: Report | None) -> None:
+    def _exited(self, sandbox: _Sandbox, code: int, report: Model | None) -> None:
         if "running" not in sandbox.state:
             return  # a check whose pod was deleted
         ended = sandbox.state["running"] | {"exitCode": code, "reason": "Error" if code else "Completed"}
+        ended |= {"finishedAt": format_time(int(self._timeline.now))}
         sandbox.state = {"terminated": ended | ({"message": report.model_dump_json(by_alias=True)} if report else {})}
         self._timeline.after(10 * _DELAY, self._sync, sandbox)

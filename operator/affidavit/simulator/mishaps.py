@@ -28,6 +28,7 @@ class Mishaps:
             "kubelet-silent": self._kubelet_silent,
             "workload-deleted": self._workload_deleted,
             "pod-lost": self._pod_lost,
+            "sleeper-lost": self._sleeper_lost,
             "proposal-deleted": self._proposal_deleted,
             "writer-broken": self._writer_broken,
             "sessions-survive": self._sessions_survive,
@@ -113,6 +114,12 @@ class Mishaps:
         if name and self.sim.server.get("Pod", name):
             self.sim.patch("Pod", name, {"metadata": {"finalizers": None}})
         return name is not None
+
+    def _sleeper_lost(self) -> bool:
+        """Its node is never heard from again. The process may have gone with it, or may still wake."""
+        asleep = [raw["status"] for raw in self.sim.proposals(phase="Running") if "notBefore" in raw["spec"]]
+        dead = self.chance.random.random() < 0.5
+        return any(self.sim.kubelet.lose(each["execution"]["podUID"], dead=dead) for each in asleep[-1:])
 
     def _proposal_deleted(self) -> bool:
         return self._delete_one("Proposal") is not None

@@ -8,7 +8,7 @@ from affidavit.core.model.effects import Create, Delete, Patch, Step
 from affidavit.core.model.settings import Settings
 from affidavit.core.performing import Exchange, Reply, Request, perform
 from affidavit.core.reconcile import PATIENCE, Plan, reconcile
-from affidavit.core.state.store import WATCHED, Store
+from affidavit.core.state.store import LISTED_LAST, WATCHED, Store
 from affidavit.simulator.chance import Chance
 from affidavit.simulator.server import NAMESPACE, Server, Write
 from affidavit.simulator.types import Defect
@@ -34,6 +34,7 @@ class _Process:
     """All that a crash forgets."""
 
     store: Store
+    listed: set[str] = field(default_factory=set)
     loops: dict[str, _Loop] = field(default_factory=dict)
     backlogs: dict[str, deque[Write]] = field(default_factory=dict)
     """By kind: the events that a stalled watch has not delivered."""
@@ -70,8 +71,10 @@ class Operator:
         """Starts afresh, with nothing but what the API server lists."""
         self._wanted = True
         self._process = process = _Process(Store(NAMESPACE, self.settings))
+        process.store.namespace.loading = True
+        slow = LISTED_LAST if self._chance.strikes("slow-list") else ()
         for kind in WATCHED:
-            self._list(process, kind)
+            self.stall(kind, self._chance.span(0.1, 30), lose=True) if kind in slow else self._list(process, kind)
         self._wake(process)
 
     def stop(self) -> None:
@@ -110,6 +113,9 @@ class Operator:
         objects = self._server.objects.get(kind, {})
         process.store.put_all(objects[name] for name in sorted(objects))
         process.store.relisted(kind, objects.keys(), str(self._server.version))
+        process.listed.add(kind)
+        if len(process.listed) == len(WATCHED):
+            process.store.finish_loading()
 
     def _notice(self, write: Write) -> None:
         if (process := self._process) is None or write.kind not in WATCHED:

@@ -40,7 +40,9 @@ class People:
         weights: dict[Callable[[], object], float] = {
             self.request: 5,
             self.compete: 2,
+            self.crowd: 2 if "crowd" in features else 0,
             self.move_expiry: 5,
+            self.prolong: 3,
             self.veto: 1.5,
             self.withdraw: 2.5,
             self.spoil: 0.5,
@@ -111,11 +113,27 @@ class People:
             self.sim.apply(manifests.desired(name, *raw["spec"]["resources"], requester=APPROVERS[0], **self._bounds()))
         return raw is not None
 
+    def crowd(self) -> None:
+        bounds = self._bounds()
+        for name in "xyz"[: self.random.randint(2, 3)]:
+            entries = [manifests.entry(name), *([{"type": ACCOUNT, "id": {"name": name}}] * (ACCOUNT in self.types))]
+            bounds = bounds if self._maybe(0.7) else self._bounds()
+            self.sim.apply(manifests.desired(f"for-{name}", *entries, requester=APPROVERS[0], **bounds))
+
     def veto(self) -> bool:
         """Denies at the last moment."""
         if waiting := self.sim.proposals(phase="Approved"):
             self.sim.deny(waiting[-1], APPROVERS[-1])
         return bool(waiting)
+
+    def prolong(self) -> bool:
+        """Asks for more time on a term that runs."""
+        granted = (raw for raw in self.sim.all("DesiredState") if "expiresAt" in raw.get("status", {}))
+        running = [raw["metadata"]["name"] for raw in granted]
+        for name in self.random.sample(running, min(1, len(running))):
+            later = self.sim.time_in(self.sim.chance.span(8, 30))
+            self.sim.patch("DesiredState", name, {"spec": {"duration": None, "expiresAt": later}})
+        return bool(running)
 
     def move_expiry(self) -> bool:
         if raw := self._some("DesiredState"):
@@ -259,7 +277,9 @@ class People:
             self.write_scripts()
             return True
         if raw := self._some("ExternalSystem"):
-            runner = {"command": ["apply", f"v{raw['metadata']['generation']}"]}
+            version = f"v{raw['metadata']['generation']}"
+            own = "own-runner" in self.features
+            runner = {"serviceAccountName": version} if own else {"command": ["apply", version]}
             self.sim.patch("ExternalSystem", manifests.SYSTEM, {"spec": {"runner": runner}})
         return raw is not None
 

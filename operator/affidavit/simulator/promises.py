@@ -116,6 +116,7 @@ def _overlaps(history: History, started: list[Case]) -> Iterator[str]:
         shared = one.changes.keys() & other.changes.keys()
         # An undo may pass a held execution, so long as the term stays open until that one has ended.
         passing = other.spec.get("lastResort") and one.word.phases.get("Held", math.inf) <= other.committed
+        passing = passing or (one.sleeps and other.action == "Expire")
         if shared and one in spans and one.committed <= other.committed < spans[one][1] and not passing:
             yield f"{other.name} started while {one.name} could still change {show(min(shared))}"
 
@@ -137,6 +138,7 @@ def _blind_retries(history: History, started: list[Case]) -> Iterator[str]:
     for case in started:
         for key in case.changes if case.spec["mode"] == "Auto" and case.action == "Apply" else ():
             earlier = [each for each in history.started_on(key) if each.committed < case.committed]
+            earlier = [each for each in earlier if not each.sleeps or history.entries(each)]
             last = earlier[-1] if earlier else None
             if last is None or last.deleted < math.inf or not history.runners(last):
                 continue
@@ -160,7 +162,7 @@ def _false_verdicts(history: History, started: list[Case]) -> Iterator[str]:
         span, outcome = _working(history, case), case.word.record.get("outcome")
         if span and case.word.final < span[1]:
             yield f"{case.name} was called final while it could still change things"
-        if outcome == "NotStarted" and history.entries(case):
+        if outcome in ("NotStarted", "Superseded") and history.entries(case):
             yield f"{case.name} is said not to have started, and it changed things"
         for key in case.changes if outcome == "Verified" and case.action != "Extend" else ():
             if not _came_about(history, case, key, case.word.judged):

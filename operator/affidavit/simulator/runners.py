@@ -1,10 +1,8 @@
-"""A runner's process: it checks its pod's stamps, then makes the frozen changes one at a time."""
+"""A runner's work on one Proposal: it makes the frozen changes one at a time, each no sooner than its time."""
 
 from collections.abc import Callable
 from contextlib import suppress
 
-from affidavit.api import names
-from affidavit.api.base import Json
 from affidavit.api.proposal import Result
 from affidavit.api.record import pack_positions
 from affidavit.api.times import parse_time
@@ -46,6 +44,8 @@ class Runner:
         with suppress(Defect):  # it is planted for the operator
             self._needs = type_edges(self._changes, types)
         self._left = ordered(self._changes, self._needs)[::-1]
+        self._left.sort(key=lambda key: -self._until(self._changes[key].not_before))
+        self._asleep = frozen.spec.not_before is not None
         self._applied = self._skipped = 0
         self._errors: list[str] = []
         self._unmade: set[str | None] = set()
@@ -56,12 +56,17 @@ class Runner:
         self._failed: set[Key] = set()
         self._uids: dict[Key, str] = {}
 
-    def start(self, pod: Json) -> None:
-        stamps = pod["metadata"].get("annotations", {})
-        if stamps.get(names.POD_UID) != pod["metadata"]["uid"] or self.began > parse_time(stamps[names.START_BY]):
-            self.stop("nothing was done: this pod is not the committed one, or is late")
-            return
+    def start(self) -> None:
         self.admitted = True
+        self._outside.timeline.after(self._until(self.frozen.spec.not_before), self._wake)
+
+    def _until(self, moment: str | None) -> float:
+        return max(0.0, parse_time(moment) - self._outside.timeline.now) if moment else 0.0
+
+    def _wake(self) -> None:
+        if self.ended is not None:
+            return
+        self._asleep = False
         if self._outside.locked_out:
             self.stop(LOCKED_OUT)
             return
@@ -72,6 +77,8 @@ class Runner:
         self._go_on()
 
     def stop(self, cause: str) -> None:
+        if self._asleep:
+            self._exit(0, Report(answered=True, asleep=True))
         self._errors.append(cause)
         self._report()
 
@@ -89,6 +96,8 @@ class Runner:
             self._go_on()
         elif self._chance.strikes("runner-dies"):
             self.kill()
+        elif self._left and (early := self._until(self._changes[self._left[-1]].not_before)):
+            self._outside.timeline.after(early, self._next)
         elif not self._left:
             self._report()
         else:

@@ -32,6 +32,7 @@ _RATES: dict[Fault, float] = {
     "slow-request": 0.04,
     "stale-cache": 0.08,
     "lost-events": 0.06,
+    "slow-list": 0.7,
     "failed-read": 0.25,
     "partial-read": 0.3,
     "wrong-target": 0.15,
@@ -52,6 +53,7 @@ _OPERATOR_SKEW = 2.0
 _SOURCE_SKEW = 20.0
 _PATIENCE = 600.0
 _PROMPTLY = 5.0
+_BEHIND_A_LOST_SLEEPER = 7.0
 _QUIET = 21.0
 _MOST_PASSES = 5000
 _MOST_IDLE_PASSES = 40
@@ -142,6 +144,8 @@ class Schedule:
         self.people.request()
         if self._maybe(0.1 if self.short else 0.3):
             self.people.compete()
+        if "crowd" in self.features:
+            self.people.crowd()
         if self.short:
             self._advance(0.1)
             sim.operator.start()
@@ -154,6 +158,10 @@ class Schedule:
         spec["types"][0]["fields"] += [{"name": "scope"}] * has("second-field")
         spec["types"] += [spec["types"][0] | {"name": manifests.ACCOUNT}] * has("accounts")
         spec["runner"] |= {"configMapRef": {"name": SCRIPTS}} if has("scripts") else {}
+        if has("own-runner"):
+            del spec["runner"]["command"]
+            spec["driver"] = "http"
+            spec["runner"] |= {"lead": self._random.choice(("6s", "10m")), "maxSleepers": self._random.choice((1, 8))}
         if has("job-quota"):
             self.sim.server.admit = self._quota
 
@@ -172,12 +180,12 @@ class Schedule:
         while sim.now < deadline and not (ends := [each for each in self._ends() if each > sim.now]):
             self._advance(0.5)
         if sim.now < deadline:
-            self._advance(min(ends) - sim.now - sim.chance.span(0.01, 2))
+            self._advance(min(ends) - sim.now - sim.chance.span(0.01, 6 if "own-runner" in self.features else 2))
 
     def _trouble(self) -> None:
         """Each schedule has only some of the faults: with all at once, nothing would get far enough to break."""
         sim, share = self.sim, self._random.choice((0.1, 0.2, 0.35))
-        if self._maybe(0.35 if self.short else 0.15):
+        if self._maybe(0.5 if "own-runner" in self.features else 0.35 if self.short else 0.15):
             self._wait_for_an_end()
         sim.chance.rates = {fault: rate for fault, rate in _RATES.items() if self._draws(fault, share)}
         sim.operator.restart_after = sim.chance.span(0.01, 20)
@@ -235,7 +243,7 @@ class Schedule:
         self._converge()
         while coming := [moment for each in self._moments() if (moment := each + self.history.skew) > sim.now]:
             self._advance(min(coming) - sim.now + 0.01)
-            deadline = sim.now + _PROMPTLY + 2 * self._slowness
+            deadline = sim.now + _PROMPTLY + 2 * self._slowness + _BEHIND_A_LOST_SLEEPER * bool(sim.kubelet.lost)
             while (late := self._late()) and sim.now < deadline:
                 self._advance(1)
                 late &= self._late()

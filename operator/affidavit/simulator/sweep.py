@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from affidavit.simulator.history import Case
 from affidavit.simulator.promises import Violation
 from affidavit.simulator.schedule import Schedule
 
@@ -36,10 +37,18 @@ def reached(schedule: Schedule) -> Iterator[str]:
                 yield from ["started a precaution"] * change.precaution
             effects = {bool(schedule.history.effect(case, key)) for key in case.changes}
             yield from ["started a last resort"] * case.spec.get("lastResort", False)
+            yield from _of_format_2(schedule, case)
             yield from ["made in part"] * (len(effects) > 1)
         for part, name in (("discharged", "discharged"), ("passedOn", "passed on"), ("heirUID", "restored")):
             if part in record:
                 yield f"term {name}"
+
+
+def _of_format_2(schedule: Schedule, case: Case) -> Iterator[str]:
+    if case.sleeps:
+        yield f"sleeper {case.word.record.get('outcome')}"
+    if case.pod and any(other.pod == case.pod for other in schedule.history.cases.values() if other is not case):
+        yield f"batch member {case.word.record.get('outcome')}"
 
 
 @dataclass

@@ -30,12 +30,15 @@ def record():
             Request("denied", "shop", ["a"], "denied", 100, expires_at=900, denied=True),
             Request("pending", "shop", ["a"], "pending", 100, duration=30),
             Request("member", "shop", [], "approved", 100, duration=30, approvals={6: 105}),
+            Request("longer", "shop", ["d"], "automatic", 100, expires_at=150, extended_to=170),
         ],
         starts=[
             Start(1, "auto", 101, 158),
-            Start(2, "timed", 110, 158),
-            Start(3, "early", 110, 135),
+            Start(2, "timed", 110, 158, "shared"),
+            Start(3, "early", 110, 135, "shared"),
             Start(6, "member", 110, 147),
+            Start(7, "longer", 101, 151, "own", 150),
+            Start(8, "longer", 148, 178, None, 170),
         ],
         faults=[Fault(kind, 120, 121) for kind in PLANNED],
         sessions=[
@@ -50,6 +53,8 @@ def record():
             statement("GRANT", "c", "early", 112, 3),
             statement("REVOKE", "c", "early", 133, 4),
             statement("REVOKE", "ab", "auto timed", 155, 5),
+            statement("GRANT", "d", "longer", 103, 7),
+            statement("REVOKE", "d", "longer", 175, 9),
         ],
         before=[BYSTANDER],
         after=[BYSTANDER],
@@ -66,6 +71,7 @@ def test_a_sound_history_passes_and_its_lateness_is_measured(record):
     verdict = judge(record)
     assert verdict.violations == [] and not list(shortfalls(record, verdict, PLANNED))
     late = {f"{grant.role} {grant.table}": ending.late for grant, ending in verdict.endings.items()}
+    assert late.pop("longer d") == 5
     assert late == {"auto a": 6, "auto b": 5, "timed a": 15, "timed b": 15, "early c": 3, "member shop_readers": 4}
 
 
@@ -218,4 +224,17 @@ def test_an_idle_operator_breaks_no_promise_and_does_not_pass(record):
     record.sessions.clear()
     verdict = judge(record)
     assert verdict.violations == []
-    assert "only 0 of 4 requests with authority were granted" in shortfalls(record, verdict, PLANNED)
+    assert "only 0 of 5 requests with authority were granted" in shortfalls(record, verdict, PLANNED)
+
+
+def test_a_sleeper_that_revokes_after_an_extension_has_started_is_caught(record):
+    record.ledger[-1] = statement("REVOKE", "d", "longer", 150, 9)
+    assert "revoked 20.0 s before its term ended" in judge(record).violations[0].detail
+
+
+def test_an_extension_that_loses_the_race_may_become_one_new_grant(record):
+    record.starts[-1] = Start(8, "longer", 153, 178, "another", 170)
+    record.ledger += [statement("REVOKE", "d", "longer", 150, 10), statement("GRANT", "d", "longer", 155, 8)]
+    assert judge(record).violations == []
+    record.ledger.append(statement("GRANT", "d", "longer", 156, 8))
+    assert [each.kind for each in judge(record).violations] == ["twice"]

@@ -1,17 +1,23 @@
 """The simulator can fail: without any one safeguard, it catches the broken promise."""
 
 import copy
+from dataclasses import replace
 
 import pytest
 
+from affidavit.api.times import format_time
 from affidavit.contract.intent import Intent
-from affidavit.core.execution import holds, making_room, results, starting, writer_failures
+from affidavit.contract.running import Report
+from affidavit.core.execution import batches, holds, making_room, results, sleeping, starting, writer_failures
 from affidavit.core.model import desired_states
 from affidavit.core.model.effects import LiveRead
 from affidavit.core.model.inventory import Read
+from affidavit.core.model.pods import Pod
 from affidavit.core.model.proposals import IndexedProposal
-from affidavit.core.planning import freezing, restoring, undoing
+from affidavit.core.planning import ahead, freezing, restoring, undoing
 from affidavit.core.state import history, spelling, terms
+from affidavit.core.state.store import Store
+from affidavit.core.state.system import NamespaceState
 from affidavit.simulator.schedule import Schedule
 from affidavit.simulator.server import Server
 from affidavit.simulator.sweep import Sweep, outcome
@@ -71,6 +77,38 @@ def unread_means_gone(run, current, real=freezing.changed_runner):
     return "the scripts changed" if unread else real(run, current)
 
 
+def never_in_the_way(state, one, other, real=holds._overlap):
+    return not other.asleep and real(state, one, other)
+
+
+def in_an_expires_way(state, one, other):
+    return not one.changes.keys().isdisjoint(other.changes)
+
+
+def cancelled_once_deleted(sleeper, pod, real=sleeping.ended_unwoken):
+    over = pod.meta.deletion_timestamp and sleeper.note(outcome="Superseded", void=sleeper.packed(sleeper.changes))
+    return over or real(sleeper, pod)
+
+
+def whatever_else_covers_it(state, granting, key, clock):
+    undo = undoing.precaution(granting, key, granting.aspects(key))
+    return replace(undo, not_before=format_time(granting.approved_end(key)))
+
+
+def no_report_means_not_made(pod, name, real=Pod.exit_of):
+    ended = real(pod, name)
+    lost = ended and pod.members and not ended.report
+    return ended._replace(report=Report(failed=99, answered=True)) if lost else ended
+
+
+def as_if_loaded(store, namespace, settings, real=Store.__init__):
+    class Loaded(NamespaceState):
+        loading = property(always(False), always(None))
+
+    real(store, namespace, settings)
+    store.namespace = Loaded(namespace, settings)
+
+
 # The fix that is taken out, the promise that must break, and the state, faults and deeds that the schedules have.
 FIXES = {
     "the undo of what no read shows": ([(results, "outcome", void_unless_shown)], "The record is true", "respelling"),
@@ -119,6 +157,41 @@ FIXES = {
         [(freezing, "used", lambda runner, _: runner)],
         "Not knowing changes nothing",
         "add-secret approval-required",
+    ),
+    "a sleeper's hold": (
+        [(holds, "_overlap", never_in_the_way)],
+        "No change without authority",
+        "own-runner prolong sleeper-lost",
+    ),
+    "the kubelet's word on a cancellation": (
+        [(sleeping, "ended_unwoken", cancelled_once_deleted)],
+        "No change without authority",
+        "own-runner prolong sleeper-lost",
+    ),
+    "the Expire that passes a lost sleeper": (
+        [(holds, "_overlap", in_an_expires_way)],
+        "Temporary means temporary",
+        "own-runner sleeper-lost",
+    ),
+    "the care for a term that runs longer": (
+        [(ahead, "_undo", whatever_else_covers_it)],
+        "No change without authority",
+        "own-runner compete",
+    ),
+    "the stamp of who committed": (
+        [(batches, "pack_positions", lambda committed: f"0-{max(committed)}")],
+        "What was approved is what runs",
+        "own-runner crowd withdraw veto",
+    ),
+    "the doubt about a batch that was killed": (
+        [(Pod, "exit_of", no_report_means_not_made)],
+        "The record is true",
+        "own-runner crowd aliases runner-dies",
+    ),
+    "the wait for the list of DesiredStates": (
+        [(Store, "__init__", as_if_loaded)],
+        "Not knowing changes nothing",
+        "slow-list crash-after-write approval-required",
     ),
 }
 

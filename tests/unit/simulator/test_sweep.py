@@ -21,6 +21,8 @@ DEPTHS = (
     *(f"started Apply {what}" for what in ("Create", "Update", "Delete", "Create for a time", "Update for a time")),
     *(f"started {what}" for what in ("Prune Delete", "Expire Delete", "Expire Update", "Extend Extend for a time")),
     *(f"term {what}" for what in ("discharged", "passed on", "restored")),
+    *(f"sleeper {what}" for what in ("Verified", "Superseded", "Unconverged")),
+    *(f"batch member {what}" for what in ("Verified", "Unconverged")),
     "finality Declared",
     "escalation FollowUp",
 )
