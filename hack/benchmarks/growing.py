@@ -17,6 +17,7 @@ ROWS = {
     "propose": "from a new DesiredState to its Proposal, with 100,000 grants present",
     "who-can": "everyone who can read one table, among 100,000 grants",
     "rest": "writes, CPU and memory at rest with 100,000 grants",
+    "check-1m": "the same check with 1,000,000 grants in 10,000 DesiredStates, and the operator's memory",
 }
 
 _WRITTEN = (
@@ -37,12 +38,13 @@ def measure(order: Order) -> Iterator[Figure]:
             with peers.tofu(stage, roles) as tofu:
                 tofu.apply()
                 yield Figure("check", small, 0.1, Series("tofu plan", [tofu.plan() for _ in range(order.runs)]))
-        if not order.wants("check-100k", "propose", "who-can", "rest"):
+        if not order.wants("check-100k", "propose", "who-can", "rest", "check-1m"):
             return
-        roles = stage.add_roles("report", order.sized(900))
+        first, roles = roles, stage.add_roles("report", order.sized(900))
         stage.adopt(roles, TABLES)
+        large = _check(stage, roles, "100,000 grants")
         if order.wants("check-100k"):
-            yield Figure("check-100k", _check(stage, roles, "100,000 grants"), 12, small)
+            yield Figure("check-100k", large, 12, small)
         if order.wants("who-can"):
             yield asking.who_can(stage)
         if order.wants("propose"):
@@ -50,6 +52,20 @@ def measure(order: Order) -> Iterator[Figure]:
         if order.wants("rest"):
             yield from _rest(stage)
             yield Figure("rest", Series("Observations as JSON", [stage.stored("Observation")], "MiB"))
+        if order.wants("check-1m"):
+            yield from _million(stage, [*first, *roles], large)
+
+
+def _million(stage: Stage, roles: Sequence[str], large: Series) -> Iterator[Figure]:
+    """Ten times the tables: a table's row in the catalog has no room for 10,000 grantees."""
+    shares = [[f"{table}x{share}" for table in TABLES] for share in range(9)]
+    stage.database.add_tables([table for share in shares for table in share])
+    stage.read_every("1h", timeout="10m", resources={"limits": {"memory": "3Gi"}, "requests": {"memory": "1Gi"}})
+    stage.adopt(roles, *shares, name="more")
+    yield Figure("check-1m", _check(stage, roles, "1,000,000 grants"), 12, large)
+    yield Figure("check-1m", Series("operator's memory", [stage.operator().mebibytes()], "MiB"), 1024)
+    yield Figure("check-1m", Series("operator's peak", [stage.operator().mebibytes(peak=True)], "MiB"))
+    yield Figure("check-1m", Series("collector's peak", [stage.collector().mebibytes(peak=True)], "MiB"))
 
 
 def _check(stage: Stage, roles: Sequence[str], what: str) -> Series:

@@ -51,7 +51,10 @@ class Database:
         self.login = server.env("writer", password)
         server.sql(f"CREATE DATABASE {name} OWNER writer")
         self._connection = server.connect(name, "writer", password)
-        self._connection.execute(";".join(f"CREATE TABLE {table} (id int)" for table in TABLES))
+        self.add_tables(TABLES)
+
+    def add_tables(self, tables: Sequence[str]) -> None:
+        self._connection.execute(";".join(f"CREATE TABLE {table} (id int)" for table in tables))
 
     def close(self) -> None:
         self._connection.close()
@@ -116,11 +119,11 @@ class Stage:
         self.server.sql(";".join(f"CREATE ROLE {role}" for role in roles))
         return roles
 
-    def read_every(self, interval: str) -> None:
+    def read_every(self, interval: str, **source: Any) -> None:
         spec = {
             "driver": "postgres",
             "config": {"databases": [DATABASE]},
-            "sources": [{"name": "catalog", "interval": interval, "secretRef": {"name": "reader"}}],
+            "sources": [{"name": "catalog", "interval": interval, "secretRef": {"name": "reader"}, **source}],
             "runner": {"secretRef": {"name": "writer"}},
         }
         self.ns.apply(manifest("ExternalSystem", SYSTEM, spec=spec))
@@ -140,11 +143,12 @@ class Stage:
         with self.client.watch("Observation", fieldSelector=f"metadata.name={HEAD}") as watch:
             yield watch
 
-    def adopt(self, roles: Sequence[str], *shares: Sequence[str]) -> None:
+    def adopt(self, roles: Sequence[str], *shares: Sequence[str], name: str = "") -> None:
         """Grants by hand, and declares it: one DesiredState for each role and share of the tables."""
-        self.database.grant(roles, [table for share in shares for table in share])
+        for share in shares:
+            self.database.grant(roles, share)
         self.read()
-        states = [desired(f"{role}-{at}", [role], share) for role in roles for at, share in enumerate(shares)]
+        states = [desired(f"{role}-{name}{at}", [role], share) for role in roles for at, share in enumerate(shares)]
         with self.client.watch("DesiredState") as watch:
             self.client.create(*states)
             watch.each((each["metadata"]["name"] for each in states), lambda state: holds(state, "Converged"))
