@@ -382,6 +382,132 @@ spec:
                 maxLength: 4096
                 type: string
                 description: Why.
+              request:
+                properties:
+                  namespace:
+                    description: The AccessRequest's namespace.
+                    maxLength: 63
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  name:
+                    description: Its name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  uid:
+                    description: Its UID, from before any restore.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  systemUID:
+                    description: The ExternalSystem's at the time. Under another, as after a restore, nothing more is granted.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  offer:
+                    description: The Offer.
+                    maxLength: 63
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  parameters:
+                    additionalProperties:
+                      items:
+                        maxLength: 1024
+                        type: string
+                      maxItems: 1000
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    description: What the requester chose, with the defaults.
+                    maxProperties: 16
+                    type: object
+                  maxDuration:
+                    description: The Offer's duration.max at the time.
+                    maxLength: 48
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                      rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                    - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                      rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
+                  login:
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                    description: The name that {login} stood for.
+                  connection:
+                    description: The Offer's connection at the time.
+                    properties:
+                      host:
+                        description: A host name or an IP address.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[A-Za-z0-9:][-_.:A-Za-z0-9]*$
+                        type: string
+                      port:
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                        format: int64
+                        description: The port.
+                      database:
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[^-=:/\x00-\x1f][^=:/\x00-\x1f]*$
+                        type: string
+                        description: The database.
+                      sslMode:
+                        enum:
+                        - disable
+                        - allow
+                        - prefer
+                        - require
+                        - verify-ca
+                        - verify-full
+                        type: string
+                        description: How the client is to use TLS, unless its own environment says.
+                    required:
+                    - host
+                    type: object
+                  sealed:
+                    properties:
+                      type:
+                        description: Its type.
+                        maxLength: 63
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                      id:
+                        additionalProperties:
+                          maxLength: 1024
+                          type: string
+                        description: Its id.
+                        maxProperties: 16
+                        type: object
+                      recipient:
+                        description: The only key that opens the secret.
+                        maxLength: 128
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'must be an age public key: age1 and 58 more letters and digits, as `age-keygen -y` prints
+                            it'
+                          rule: self.matches('^age1[02-9ac-hj-np-z]{58}$')
+                    required:
+                    - type
+                    - id
+                    - recipient
+                    type: object
+                    description: The resource whose secret goes to the requester.
+                required:
+                - namespace
+                - name
+                - uid
+                - systemUID
+                - offer
+                - maxDuration
+                type: object
+                description: The AccessRequest that its DesiredState was derived from.
               changes:
                 description: The changes, with like ones grouped.
                 items:
@@ -485,6 +611,9 @@ spec:
                       type: boolean
                       description: 'For Expire: the undo is sent as it was approved, whatever a read shows, since a session
                         or the id may hide.'
+                    sealed:
+                      type: boolean
+                      description: The runner gives it a new secret, and seals that to the recipient of the request.
                     notBefore:
                       format: date-time
                       maxLength: 40
@@ -767,6 +896,10 @@ spec:
                     description: 'By position: the system''s own identifiers of what the runner made, as far as its report
                       had room.'
                     type: object
+                  sealedSecret:
+                    maxLength: 3000
+                    type: string
+                    description: The secret of its sealed change, which only the requester can open.
                 required:
                 - startedAt
                 type: object

@@ -55,7 +55,7 @@ class Client:
     def patch(self, path, body, dry_run=False):
         return None if dry_run else self._ask(Patch(*place(path), body))
 
-    def delete(self, path, uid, version):
+    def delete(self, path, uid, version=None):
         return self._ask(Delete(*place(path), uid, version))
 
     def _ask(self, effect):

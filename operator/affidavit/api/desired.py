@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from affidavit.api.base import Json, Model, Object, Ref, Status
+from affidavit.api.origin import Origin, SealedSecret
 from affidavit.api.scalars import Duration, ForEach, GivenTime, Id, Label, Message, Name, Time, Word
 from affidavit.api.schema import IMMUTABLE, READY_COLUMNS, SET, SYSTEM_COLUMN, Column, condition_column, must_hold, rule
 from affidavit.api.times import CALENDAR_PATTERN
@@ -66,6 +67,8 @@ class DesiredSpec(Model):
     """How long it is granted for, from the start of the execution that grants it. It is granted once."""
     resources: Annotated[list[Entry], Field(max_length=MAX_ENTRIES)]
     """What should or should not exist: at most 20,000 resources, counting every combination of `forEach`."""
+    request: Origin | None = None
+    """The AccessRequest that it was derived from. Only the operator writes such a DesiredState."""
 
 
 class FailedRun(Model):
@@ -94,6 +97,8 @@ class DesiredStatus(Status):
     """Its open Proposals, and any whose denial stands."""
     last_failure: FailedRun | None = None
     """Its last run that failed, for as long as a change that it did not make is still wanted."""
+    sealed_secret: SealedSecret | None = None
+    """For a derived one: the secret, which only its requester can open."""
 
 
 class DesiredState(Object):
@@ -111,6 +116,6 @@ class DesiredState(Object):
     )
 
     spec: DesiredSpec
-    """The intent. The operator never writes it."""
+    """The intent. The operator writes it only for an AccessRequest."""
     status: DesiredStatus = Field(default_factory=DesiredStatus)
     """How the evidence compares."""

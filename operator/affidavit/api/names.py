@@ -14,6 +14,8 @@ POLICY = f"{GROUP}/policy"
 DESIRED_STATE = f"{GROUP}/desired-state"
 SOURCE = f"{GROUP}/source"
 PROPOSAL = f"{GROUP}/proposal"
+OFFER = f"{GROUP}/offer"
+MADE_BY = f"{GROUP}/made-by"  # on an AccessRequest that may be tidied away once it has ended
 CANARY = f"{GROUP}/canary"
 
 # Annotations that people write
@@ -27,6 +29,8 @@ READ_REQUESTED_AT = f"{GROUP}/read-requested-at"
 
 # Annotations that the operator writes
 RECORD = f"{GROUP}/record"
+FIRST_UID = f"{GROUP}/first-uid"
+DERIVED_AT = f"{GROUP}/derived-at"
 POD_UID = f"{GROUP}/pod-uid"
 START_BY = f"{GROUP}/start-by"
 MEMBERS = f"{GROUP}/members"

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from affidavit.api.base import Json, Model, Object, Status, UidRef
 from affidavit.api.desired import MAX_ENTRIES, MAX_RESOURCES, Justification
+from affidavit.api.origin import Origin, SealedSecret
 from affidavit.api.policy import ApprovalRules, EvidenceSpec
 from affidavit.api.scalars import Duration, ForEach, Id, Label, Message, Name, Text, Time, Word
 from affidavit.api.schema import IMMUTABLE, SET, SYSTEM_COLUMN, Column, keyed_by
@@ -72,6 +73,8 @@ class ChangeGroup(Model):
     """The system's own identifier of the one resource, where the change is bound to it."""
     precaution: bool | None = None
     """For Expire: the undo is sent as it was approved, whatever a read shows, since a session or the id may hide."""
+    sealed: bool | None = None
+    """The runner gives it a new secret, and seals that to the recipient of the request."""
     not_before: Time | None = None
     """For a sleeper: the approved end, which its runner waits for."""
 
@@ -132,6 +135,8 @@ class ProposalSpec(Model):
     """Who asked."""
     justification: Justification | None = None
     """Why."""
+    request: Origin | None = None
+    """The AccessRequest that its DesiredState was derived from."""
     changes: Annotated[list[ChangeGroup], Field(min_length=1, max_length=MAX_RESOURCES)]
     """The changes, with like ones grouped."""
     partial: bool = False
@@ -175,6 +180,8 @@ class Execution(Model):
     """What the runner said of the changes: for Made, Found, NotMade and InUse, their positions. Others are unknown."""
     uids: dict[str, str] = {}
     """By position: the system's own identifiers of what the runner made, as far as its report had room."""
+    sealed_secret: SealedSecret | None = None
+    """The secret of its sealed change, which only the requester can open."""
 
 
 class ProposalStatus(Status):

@@ -11,8 +11,10 @@ from affidavit.api import names
 from affidavit.api.approval import Approval, ApprovalSpec
 from affidavit.api.base import Model
 from affidavit.api.finding import Finding, FindingSpec
+from affidavit.api.origin import Origin
 from affidavit.api.proposal import ENDED, Action, ChangeGroup, EvidenceRef, Phase, Proposal
 from affidavit.api.record import Record
+from affidavit.api.request import AccessRequest, RequestSpec
 from affidavit.api.scalars import Time
 
 VERSION: Final = "affidavit.dev/v1"
@@ -36,6 +38,7 @@ class ProposalFacts(Model):
     requester: str | None = None
     justification: str | None = None
     evidence: list[EvidenceRef] = []
+    request: Origin | None = None
     image: str | None = None
     phase: Phase | None = None
     message: str | None = None
@@ -52,6 +55,21 @@ class FindingFacts(Model):
     spec: FindingSpec
 
 
+class RequestFacts(Model):
+    """An AccessRequest. The line's own namespace is its Offer's."""
+
+    namespace: str
+    name: str
+    uid: str
+    requester: str
+    spec: RequestSpec
+    desired_state: str | None = None
+    login: str | None = None
+    expires_at: Time | None = None
+    reason: str | None = None
+    message: str | None = None
+
+
 class AuditLine(Model):
     audit: str
     id: str
@@ -64,6 +82,7 @@ class AuditLine(Model):
     proposal: ProposalFacts | None = None
     approval: ApprovalSpec | None = None
     finding: FindingFacts | None = None
+    request: RequestFacts | None = None
 
 
 class Entry(NamedTuple):
@@ -129,6 +148,7 @@ def facts_of(proposal: Proposal, record: Record | None) -> ProposalFacts:
         requester=spec.requester,
         justification=spec.justification,
         evidence=spec.evidence,
+        request=spec.request,
         image=(spec.runner.image or spec.runner.builtin_image) if spec.runner else None,
         phase=proposal.status.phase,
         message=proposal.status.message,
@@ -143,3 +163,16 @@ def finding_line(finding: Finding, event: str = "finding-opened", time: str | No
     facts = FindingFacts(name=meta.name, uid=meta.uid, opened_at=meta.creation_timestamp or "", spec=finding.spec)
     entry = Entry(f"{meta.namespace}/{meta.name}/{event}/{meta.uid}", event, time or facts.opened_at)
     return entry.line(meta.namespace, finding.spec.system_ref.name, finding=facts)
+
+
+def request_line(request: AccessRequest, event: str, time: str) -> AuditLine:
+    meta, status, ready = request.metadata, request.status, request.status.condition("Ready")
+    known = {"desired_state": status.desired_state, "login": status.login, "expires_at": status.expires_at}
+    known |= {"reason": ready.reason, "message": ready.message} if ready else {}
+    facts = RequestFacts(
+        namespace=meta.namespace, name=meta.name, uid=meta.uid, requester=request.requester, spec=request.spec, **known
+    )
+    detail = str(meta.generation) if event == "request-changed" else ""
+    identity = "/".join(filter(None, (meta.namespace, meta.name, event, meta.uid, detail)))
+    actor = request.requester if event == "requested" else None
+    return Entry(identity, event, time, actor).line(request.offer_namespace, None, request=facts)

@@ -27,6 +27,7 @@ class Change:
     justification: str | None = None
     uid: str | None = None
     precaution: bool = False
+    sealed: bool = False
     not_before: str | None = None
     seed: str = field(default="", compare=False)
 
@@ -42,7 +43,8 @@ def expand(groups: Iterable[ChangeGroup]) -> Iterator[tuple[Key, Change]]:
     for each in groups:
         same = "operation", "before", "after", "expires_at", "duration", "undo", "entry", "justification", "uid"
         fields = {name: getattr(each, name) for name in (*same, "not_before")}
-        change = Change(**fields, depends_on=tuple(each.depends_on), precaution=bool(each.precaution), seed=each.key)
+        fields |= {"precaution": bool(each.precaution), "sealed": bool(each.sealed)}
+        change = Change(**fields, depends_on=tuple(each.depends_on), seed=each.key)
         for identity in combinations(each.id, each.for_each):
             yield key_of(each.type, identity), change
 
@@ -79,6 +81,7 @@ def _body(change: Change, seed: str) -> Json:
         "justification": change.justification,
         "uid": change.uid,
         "precaution": change.precaution,
+        "sealed": change.sealed,
         "notBefore": change.not_before,
     }
     return {name: values.stored(value) for name, value in body.items() if value}

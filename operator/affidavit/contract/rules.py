@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from affidavit.api.base import Json, clip
 from affidavit.api.times import format_time
@@ -21,12 +21,21 @@ STEPS_PER_CALL = 250
 _COSTS_KEPT = 64
 
 
+class Asker(NamedTuple):
+    """The variables that a rule has beside `resource`. Each is empty where there is none."""
+
+    requester: str = ""
+    offer: str = ""
+
+
 @cache
 def _cel() -> tuple[Any, Any]:
     from cel_expr_python import cel
     from cel_expr_python.ext import ext_strings
 
-    variables = {"resource": cel.Type.Map(cel.Type.STRING, cel.Type.DYN), "requester": cel.Type.STRING}
+    variables = {"resource": cel.Type.Map(cel.Type.STRING, cel.Type.DYN)} | dict.fromkeys(
+        Asker._fields, cel.Type.STRING
+    )
     return cel, cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
 
 
@@ -36,7 +45,7 @@ def _checked(expression: str) -> Node | str:
     cel, environment = _cel()
     try:
         tree = tree_of(environment.compile(expression, disable_check=True).serialize())
-        Estimate(tree, {"resource": SCALAR, "requester": literal("a")}, checking_types=True)
+        Estimate(tree, {"resource": SCALAR} | dict.fromkeys(Asker._fields, literal("a")), checking_types=True)
         compiled = environment.compile(expression)
     except TooCostly as excess:
         return f"is past the budget for CEL: it {excess}"
@@ -54,6 +63,28 @@ def _converts(function: str, text: str) -> bool:
     return _conversion(function).eval(data={"requester": text}).plain_value() is True
 
 
+@cache
+def _matching() -> Any:
+    return _cel()[1].compile("requester.matches(offer)")
+
+
+def _search(pattern: str, text: str) -> object:
+    """CEL's library has RE2, whose time is linear: no requester's text can make a pattern run away."""
+    try:
+        return _matching().eval(data={"requester": text, "offer": pattern}).plain_value()
+    except RuntimeError:
+        return None
+
+
+def is_pattern(pattern: str) -> bool:
+    return isinstance(_search(pattern, ""), bool) and isinstance(_search(f"^(?:{pattern})$", ""), bool)
+
+
+def matches(pattern: str, text: str) -> bool:
+    """Whether the whole text does."""
+    return _search(f"^(?:{pattern})$", text) is True
+
+
 class Rule:
     def __init__(self, expression: str, message: str | None = None, kinds: Sequence[ResourceType] = ()) -> None:
         """`kinds` are the types that it will be put to, if they are known.
@@ -69,7 +100,7 @@ class Rule:
             raise ValueError(fault)
         self._expression, self._tree = expression, tree
         self._compiled: dict[tuple[str, ...], Any] = {}
-        self._costs: dict[tuple[Shape, Shape], int] = {}
+        self._costs: dict[tuple[Shape, ...], int] = {}
 
     def _for(self, members: tuple[str, ...]) -> Any:
         """The library takes no time inside a map, so the expression is wrapped in one that converts them."""
@@ -78,22 +109,22 @@ class Rule:
             self._compiled[members] = _cel()[1].compile(f"[{{{typed}}}].map(resource, {self._expression}\n)[0]")
         return self._compiled[members]
 
-    def cost(self, resource: Shape, requester: str) -> Work[int]:
+    def cost(self, resource: Shape, asker: Asker) -> Work[int]:
         """The most steps that it takes on a resource of this shape. Raises TooCostly."""
-        variables = resource, shape_of(requester)
+        variables = resource, *map(shape_of, asker)
         if (steps := self._costs.get(variables)) is None:
-            estimate = Estimate(self._tree, {"resource": variables[0], "requester": variables[1]})
+            estimate = Estimate(self._tree, dict(zip(("resource", *Asker._fields), variables, strict=True)))
             if len(self._costs) >= _COSTS_KEPT:
                 self._costs.clear()
             steps = self._costs[variables] = estimate.steps + resource.weight // 32
             yield estimate.effort
         return steps
 
-    def evaluate(self, resource: Json, requester: str) -> str | None:
+    def evaluate(self, resource: Json, asker: Asker) -> str | None:
         """Like `violation`, for a resource whose `cost` is known. Raises TooCostly."""
         cel, _ = _cel()
         try:
-            result = self._for(tuple(resource)).eval(data={"resource": resource, "requester": requester})
+            result = self._for(tuple(resource)).eval(data={"resource": resource, **asker._asdict()})
             # The library returns an error as a string, which would be truthy.
             if result.type() == cel.Type.BOOL:
                 return None if result.value() else self.message
@@ -104,11 +135,11 @@ class Rule:
             raise TooCostly(f"takes more than {MAX_ITERATIONS:,} iterations for one resource")
         return clip(f"{self.message} ({cause})")
 
-    def violation(self, resource: Json, requester: str) -> str | None:
+    def violation(self, resource: Json, asker: Asker) -> str | None:
         """The message, unless the rule is true. A rule that cannot be evaluated is not true."""
         try:
-            finish(self.cost(shape_of(resource), requester))
-            return self.evaluate(resource, requester)
+            finish(self.cost(shape_of(resource), asker))
+            return self.evaluate(resource, asker)
         except TooCostly as excess:
             return clip(f"{self.message} (it {excess})")
 
@@ -122,7 +153,7 @@ class Rule:
         for identity in identities:
             seen = tuple([pair for pair in identity.items() if id_keys is None or pair[0] in id_keys])
             if seen not in verdicts:
-                verdicts[seen] = self.violation(read | {"id": dict(seen)}, "")
+                verdicts[seen] = self.violation(read | {"id": dict(seen)}, Asker())
             found.append(verdicts[seen])
         return found
 

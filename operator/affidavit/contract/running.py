@@ -63,6 +63,8 @@ class Report(Model):
     """The same, as Affidavit's own runner writes it: positions in the Proposal's changes, such as "0-2,7"."""
     uids: dict[int, str] = {}
     """By such a position: the system's own identifier of what was made, in case it is renamed before the next read."""
+    sealed_secret: str | None = None
+    """For the change that has a `recipient`: its secret, sealed to that key in the ASCII armour of age."""
     asleep: SkipJsonSchema[bool] = False
     """Only from Affidavit's own runner: it was stopped before its `notBefore`, and sent nothing."""
 
@@ -98,6 +100,8 @@ class Outcome(NamedTuple):
     """The result, where it does not follow from the above: Found, InUse, or Unknown for a change that half failed."""
     uid: str | None = None
     """The uid that a source would report for what was made. Only for a type that does not respell."""
+    secret: str | None = None
+    """For a sealed change that was made. The runner seals it, and it must reach no error or log."""
 
     @property
     def result(self) -> Result:

@@ -58,6 +58,12 @@ class ResourceType:
     implied: Json = {}
     """Fields that every claim on a present resource wants without saying so."""
 
+    as_login: Json | None = None
+    """The `id` and `fields` of the sealed resource that an Offer's `login` adds, if it is of this type."""
+
+    reseals = False
+    """A sealed Update sets a new secret, and only on the very resource that the same request created."""
+
     def __init__(self, spec: TypeSpec) -> None:
         self.name = spec.name
         self.id_keys = tuple(spec.id_keys)

@@ -7,12 +7,13 @@ Each is a package of three modules, imported apart so that a program loads only 
 - `applier.apply` is an Applier, and `applier.check` a Checker. `exec` has neither: the runner starts its command.
 
 A driver that can say who can do what also has `access`, an Analyst. One that leaves things out on purpose has
-`omissions.omissions`.
+`omissions.omissions`, and one whose clients read their address from variables has `client.environment`.
 """
 
+from collections.abc import Mapping
 from importlib import import_module
 from importlib.util import find_spec
-from typing import cast
+from typing import cast, get_args
 
 from affidavit.api.system import DriverName, SystemSpec
 from affidavit.contract.access import Analyst
@@ -47,3 +48,10 @@ def analyst(driver: DriverName) -> Analyst | None:
 def omissions(driver: DriverName) -> Omissions | None:
     name = f"{__name__}.{driver}.omissions"
     return cast(Omissions, import_module(name).omissions) if find_spec(name) else None
+
+
+def client_environment(driver: str | None, details: Mapping[str, str], inherited: Mapping[str, str]) -> dict[str, str]:
+    """The driver's name comes from a status, so it may be one that this version lacks."""
+    name = f"{__name__}.{driver}.client"
+    known = driver in get_args(DriverName) and find_spec(name)
+    return dict(import_module(name).environment(details, inherited) if known else inherited)

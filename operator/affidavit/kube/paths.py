@@ -15,6 +15,8 @@ _KINDS: dict[str, tuple[str, str]] = {
     "Finding": (API_VERSION, "findings"),
     "Proposal": (API_VERSION, "proposals"),
     "Approval": (API_VERSION, "approvals"),
+    "Offer": (API_VERSION, "offers"),
+    "AccessRequest": (API_VERSION, "accessrequests"),
     "ConfigMap": ("v1", "configmaps"),
     "Event": ("v1", "events"),
     "Namespace": ("v1", "namespaces"),

@@ -9,6 +9,8 @@ from affidavit.api.proposal import Result
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, show
 from affidavit.contract.running import Applier, Outcome, Report, Work
+from affidavit.contract.sealing import seal
+from affidavit.kube.volumes import MASK
 from affidavit.runner.plan import Plan
 
 _TICK = 0.05
@@ -76,16 +78,27 @@ class Ledger:
             cause = "the driver did not say what came of every change"
         # A driver that fails fails all that is left. What was never begun for another reason is skipped.
         skipped = left if running or cause is None else 0
+        secret = next((each.secret for each in outcomes if each.secret), None)
+        sealed, unsealed = self._seal(secret)
+        errors = ([cause] if cause else []) + _errors(failures) + unsealed
         return Report(
+            sealed_secret=sealed,
             applied=applied,
             failed=self._plan.size - applied - skipped,
             skipped=skipped,
-            errors=([cause] if cause else []) + _errors(failures),
+            errors=[each.replace(secret, MASK) for each in errors] if secret else errors,
             answered=not any(each.uncertain for each in outcomes) and not (cause and began),
             operations=list(dict.fromkeys(each.operation for each in outcomes if each.operation)),
             packed_results=self._plan.packed(results),
             uids={self._plan.positions[each.key]: each.uid for each in outcomes if each.uid},
         )
+
+    def _seal(self, secret: str | None) -> tuple[str | None, list[str]]:
+        """The sealed secret, or else the error."""
+        try:
+            return (seal(secret, self._plan.recipient) if secret and self._plan.recipient else None), []
+        except ValueError as error:
+            return None, [f"the secret cannot be sealed: {error}"]
 
 
 def apply(plan: Plan, rounds: Iterable[Round], applier: Applier, stop: Callable[[], str | None]) -> Report:

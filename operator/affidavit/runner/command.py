@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from affidavit.api.proposal import Result
 from affidavit.contract.identity import Key
 from affidavit.contract.running import ENV_INPUT, ENV_REPORT, Report
+from affidavit.contract.sealing import is_sealed
 from affidavit.contract.types import Invalid
 from affidavit.contract.values import brief
 from affidavit.drivers.exec import process
@@ -88,6 +89,8 @@ def _by_position(report: Report, plan: Plan, *, stopped: bool) -> Report:
         results = {key: "Unknown" if each == "NotMade" else each for key, each in results.items()}
     strays = [name for name in report.results if name not in keys]
     wrong = [f"the command's report is wrong: results: no change has the key {brief(name)}" for name in strays[:1]]
+    if not (sealed := is_sealed(report.sealed_secret or "")) and report.sealed_secret:
+        wrong.append("the command's report is wrong: sealedSecret is not in the ASCII armour of age, and was dropped")
     return Report(
         applied=report.applied,
         failed=report.failed,
@@ -96,6 +99,7 @@ def _by_position(report: Report, plan: Plan, *, stopped: bool) -> Report:
         answered=report.answered and not stopped,
         operations=report.operations,
         packed_results=plan.packed(results),
+        sealed_secret=report.sealed_secret if sealed else None,
     )
 
 

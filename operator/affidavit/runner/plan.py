@@ -30,6 +30,11 @@ class Plan:
     def size(self) -> int:
         return sum(map(len, self.waves))
 
+    @property
+    def recipient(self) -> str | None:
+        request = self.frozen.spec.request
+        return request.sealed.recipient if request and request.sealed else None
+
     @staticmethod
     def of(frozen: Frozen) -> "Plan":
         runner = frozen.spec.runner
@@ -74,6 +79,7 @@ class Plan:
                     "entry": change.entry,
                     "dependsOn": list(change.depends_on),
                 }
+                | ({"recipient": self.recipient} if change.sealed else {})
                 for wave in self.waves
                 for key, change in wave.items()
             ],

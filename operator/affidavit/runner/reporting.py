@@ -21,10 +21,12 @@ _MOST_NEEDED_FIRST: tuple[Result, ...] = ("Found", "InUse", "NotMade", "Made", "
 
 
 def fitted(report: Report, redact: Callable[[str], str]) -> bytes:
-    """Room goes to the results, the operations, the errors and the uids, in that order."""
+    """Room goes to a sealed secret, the results, the operations, the errors and the uids, in that order."""
     counts = {name: max(0, min(getattr(report, name), _MAX_COUNT)) for name in ("applied", "failed", "skipped")}
     room = MAX_REPORT_BYTES - (_ROOM_FOR_ERRORS if report.errors else 0)
-    kept = _with_results(Report(**counts, asleep=report.asleep), report.packed_results, room)
+    kept = _with_results(
+        Report(**counts, asleep=report.asleep, sealed_secret=report.sealed_secret), report.packed_results, room
+    )
     for operation in report.operations[:_MAX_OPERATIONS]:
         longer = kept.model_copy(update={"operations": [*kept.operations, operation]})
         if len(operation) <= MAX_MESSAGE and redact(operation) == operation and _size(longer) <= room:
@@ -91,4 +93,5 @@ def _size(report: Report) -> int:
 
 
 def _encoded(report: Report) -> bytes:
-    return report.model_dump_json(by_alias=True, exclude=None if report.asleep else {"asleep"}).encode()
+    unset = {name for name in ("asleep", "sealed_secret") if not getattr(report, name)}
+    return report.model_dump_json(by_alias=True, exclude=unset).encode()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from affidavit.contract.rules import MAX_TOTAL_STEPS, Rule, shape_for
+from affidavit.contract.rules import MAX_TOTAL_STEPS, Asker, Rule, shape_for
 from affidavit.contract.work import finish
 from affidavit.core import reconcile
 from affidavit.simulator.manifests import TYPE, desired, grant, policy
@@ -36,8 +36,8 @@ def test_an_expression_that_is_too_costly_whatever_the_resource_does_not_compile
 
 def test_an_expression_that_is_too_costly_for_one_resource_is_not_true_of_it():
     rule = Rule("resource.fields.text.replace('a', resource.fields.text).size() > 0", "no")
-    assert rule.violation({"fields": {"text": "a" * 10}}, "") is None
-    assert "more than 32 MiB" in rule.violation({"fields": {"text": "a" * 100_000}}, "")
+    assert rule.violation({"fields": {"text": "a" * 10}}, Asker()) is None
+    assert "more than 32 MiB" in rule.violation({"fields": {"text": "a" * 100_000}}, Asker())
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_an_expression_that_is_too_costly_for_one_resource_is_not_true_of_it():
 )
 def test_ordinary_rules_fit_the_budget_for_the_largest_desired_state(expression):
     shape = shape_for({"type": TYPE, "fields": {"level": "read"}}, [{"name": "many-1"}])
-    assert 3 * 20_000 * finish(Rule(expression).cost(shape, "alice")) < MAX_TOTAL_STEPS
+    assert 3 * 20_000 * finish(Rule(expression).cost(shape, Asker("alice"))) < MAX_TOTAL_STEPS
 
 
 def test_validations_past_the_budget_are_refused_and_the_claims_still_shelter():

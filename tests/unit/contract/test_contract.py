@@ -14,7 +14,7 @@ from affidavit.contract import values
 from affidavit.contract.changes import Change, expand, group, ordered
 from affidavit.contract.identity import combinations, compact, id_of, key_of, show
 from affidavit.contract.intent import read_intent
-from affidavit.contract.rules import Rule, resource_variable
+from affidavit.contract.rules import Asker, Rule, resource_variable
 from affidavit.contract.types import declared
 
 seeded = settings(derandomize=True, max_examples=100, deadline=None, database=None)
@@ -174,7 +174,7 @@ def test_a_wrong_entry_is_named(entries, problem):
 )
 def test_a_rule_passes_only_when_it_is_true(expression, passes):
     resource = resource_variable("grant", {"role": "contractor"}, {}, expires_at=60.0)
-    assert (Rule(expression).violation(resource, "rita") is None) is passes
+    assert (Rule(expression).violation(resource, Asker("rita")) is None) is passes
 
 
 def test_the_digest_is_of_the_stored_form():

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from affidavit.api.system import TypeSpec
-from affidavit.contract.rules import Rule, resource_variable
+from affidavit.contract.rules import Asker, Rule, resource_variable
 from affidavit.contract.types import ResourceType
 from affidavit.simulator.manifests import desired, grant, policy, system
 from affidavit.simulator.simulation import Simulation
@@ -99,7 +99,7 @@ def test_nothing_is_refused_that_always_gives_an_answer_and_can_pass():
     for text in (expression(chance.choice([1, 2])) for _ in range(250)):
         judge = Rule("true", "no")
         judge._expression = text
-        answers = {judge.evaluate(each, "") for each in resources}
+        answers = {judge.evaluate(each, Asker()) for each in resources}
         try:
             Rule(text, kinds=KINDS)
         except ValueError:
@@ -154,4 +154,4 @@ def test_such_a_policy_is_invalid_grants_nothing_and_its_terms_end_on_time():
 def test_leaving_out_what_a_rule_does_not_read_changes_no_verdict(expression):
     rule, resource = Rule(expression), resource_variable("a", {}, {"login": True}, expires_at=2e9)
     ids = [{"role": role, "table": table} for role in "ab" for table in "xy"] + [{"role": "a"}]
-    assert rule.violations(resource, ids) == [rule.violation(resource | {"id": each}, "") for each in ids]
+    assert rule.violations(resource, ids) == [rule.violation(resource | {"id": each}, Asker()) for each in ids]

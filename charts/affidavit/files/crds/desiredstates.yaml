@@ -176,6 +176,132 @@ spec:
                 maxItems: 5000
                 type: array
                 x-kubernetes-list-type: atomic
+              request:
+                properties:
+                  namespace:
+                    description: The AccessRequest's namespace.
+                    maxLength: 63
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  name:
+                    description: Its name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  uid:
+                    description: Its UID, from before any restore.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  systemUID:
+                    description: The ExternalSystem's at the time. Under another, as after a restore, nothing more is granted.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  offer:
+                    description: The Offer.
+                    maxLength: 63
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  parameters:
+                    additionalProperties:
+                      items:
+                        maxLength: 1024
+                        type: string
+                      maxItems: 1000
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    description: What the requester chose, with the defaults.
+                    maxProperties: 16
+                    type: object
+                  maxDuration:
+                    description: The Offer's duration.max at the time.
+                    maxLength: 48
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                      rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                    - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                      rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
+                  login:
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                    description: The name that {login} stood for.
+                  connection:
+                    description: The Offer's connection at the time.
+                    properties:
+                      host:
+                        description: A host name or an IP address.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[A-Za-z0-9:][-_.:A-Za-z0-9]*$
+                        type: string
+                      port:
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                        format: int64
+                        description: The port.
+                      database:
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[^-=:/\x00-\x1f][^=:/\x00-\x1f]*$
+                        type: string
+                        description: The database.
+                      sslMode:
+                        enum:
+                        - disable
+                        - allow
+                        - prefer
+                        - require
+                        - verify-ca
+                        - verify-full
+                        type: string
+                        description: How the client is to use TLS, unless its own environment says.
+                    required:
+                    - host
+                    type: object
+                  sealed:
+                    properties:
+                      type:
+                        description: Its type.
+                        maxLength: 63
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                      id:
+                        additionalProperties:
+                          maxLength: 1024
+                          type: string
+                        description: Its id.
+                        maxProperties: 16
+                        type: object
+                      recipient:
+                        description: The only key that opens the secret.
+                        maxLength: 128
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'must be an age public key: age1 and 58 more letters and digits, as `age-keygen -y` prints
+                            it'
+                          rule: self.matches('^age1[02-9ac-hj-np-z]{58}$')
+                    required:
+                    - type
+                    - id
+                    - recipient
+                    type: object
+                    description: The resource whose secret goes to the requester.
+                required:
+                - namespace
+                - name
+                - uid
+                - systemUID
+                - offer
+                - maxDuration
+                type: object
+                description: The AccessRequest that it was derived from. Only the operator writes such a DesiredState.
             required:
             - systemRef
             - resources
@@ -191,7 +317,7 @@ spec:
               rule: '!has(self.notBefore) || !has(self.expiresAt) || self.expiresAt.startsWith(''9999-12-31'') || !self.notBefore.matches(''^([1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([1-9][0-9](0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29)T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$'')
                 || !self.expiresAt.matches(''^([1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([1-9][0-9](0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29)T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$'')
                 || (!self.notBefore.startsWith(''9999-12-31'') && timestamp(self.notBefore) < timestamp(self.expiresAt))'
-            description: The intent. The operator never writes it.
+            description: The intent. The operator writes it only for an AccessRequest.
           status:
             properties:
               observedGeneration:
@@ -352,6 +478,10 @@ spec:
                 - message
                 type: object
                 description: Its last run that failed, for as long as a change that it did not make is still wanted.
+              sealedSecret:
+                maxLength: 3000
+                type: string
+                description: 'For a derived one: the secret, which only its requester can open.'
             type: object
             description: How the evidence compares.
             default:

@@ -123,6 +123,8 @@ class InputChange(Model):
     """The name of the DesiredState's entry."""
     depends_on: list[str]
     """The entries whose changes must have succeeded. They come earlier in the list."""
+    recipient: str | None = None
+    """Only on an Offer's sealed resource: the age key to which the command seals the secret, as `sealedSecret`."""
 
 
 class ApplyInput(Model):

@@ -10,13 +10,13 @@ from affidavit.contract import checking
 from affidavit.contract.changes import Change, expand
 from affidavit.contract.identity import Key, combinations, id_of, show, type_of
 from affidavit.contract.running import Outcome, Work
+from affidavit.contract.templates import fill_texts, placeholders
 from affidavit.drivers.http import lockout, operations, writes
 from affidavit.drivers.http.config import Config, Resource, Write, pick
 from affidavit.drivers.http.finding import Finder, OtherId
 from affidavit.drivers.http.inventory import Entry, id_values, item_of
 from affidavit.drivers.http.paging import pages
 from affidavit.drivers.http.session import Failure, Reply, Session
-from affidavit.drivers.http.templates import fill_texts, placeholders
 from affidavit.drivers.precheck import Exists, Refused, check_target, outstanding
 
 # Of the runner's timeout. A runner that is killed at its deadline reports nothing, and its operations are lost.
@@ -107,6 +107,8 @@ class _Wave:
         write = {"Create": resource.create, "Update": resource.update, "Delete": resource.delete}[change.operation]
         if write is None:
             return Outcome(key, f"the type has no {change.operation.lower()} request")
+        if change.sealed and not resource.secret:
+            return Outcome(key, "the Offer seals its secret, and the type's mapping has no `secret`")
         kind = self.work.types[type_of(key)]
         try:
             found = self.finder.find(kind, key, change.uid)
@@ -131,7 +133,8 @@ class _Wave:
         except (Refused, ValueError) as error:
             return Outcome(key, self.session.redact(str(error)), said=_found_if(isinstance(error, Exists)))
         uid = self._uid(resource, key, reply) if change.operation == "Create" else None
-        return Outcome(key, operation=operations.handle_of(self.session, reply), uid=uid)
+        secret = _secret(resource, reply) if change.sealed else None
+        return Outcome(key, operation=operations.handle_of(self.session, reply), uid=uid, secret=secret)
 
     def _uid(self, resource: Resource, key: Key, reply: Reply) -> str | None:
         """Only of an item with this very id. One that is spelled otherwise may have stood there before."""
@@ -159,6 +162,13 @@ class _Wave:
             headers[name] = known["idempotencyKey"]
         body = writes.body_of(write, known | secrets, found)
         return self.session.write(write.method, self.session.url(write, known), headers, body)
+
+
+def _secret(resource: Resource, reply: Reply) -> str | None:
+    with suppress(Failure, ValueError):
+        if isinstance(found := pick(resource.secret or "", reply.json()), str):
+            return found
+    return None
 
 
 def _found_if(stands_there: bool) -> Result | None:

@@ -157,6 +157,7 @@ class Resource(Settings):
     id: dict[str, OnePath] = {}
     uid: OnePath | None = None
     fields: dict[str, Annotated[FieldMapping, BeforeValidator(_spelled_out)]] = {}
+    secret: OnePath | None = None
     create: Write | None = None
     update: Write | None = None
     delete: Write | None = None

@@ -10,9 +10,9 @@ import httpx
 
 from affidavit.api.base import clip
 from affidavit.contract.oddities import is_name
+from affidavit.contract.templates import text
 from affidavit.drivers.http.config import Operations, pick
 from affidavit.drivers.http.session import Failure, Reply, Session
-from affidavit.drivers.http.templates import text
 
 UNTRACKED = "untracked"  # accepted by the API, with no way to ask about it
 

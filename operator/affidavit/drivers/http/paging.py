@@ -7,9 +7,9 @@ from typing import Any
 import httpx
 
 from affidavit.contract import values
+from affidavit.contract.templates import Values, fill_texts, text
 from affidavit.drivers.http.config import Listing, pick
 from affidavit.drivers.http.session import Failure, Reply, Session
-from affidavit.drivers.http.templates import Values, fill_texts, text
 
 MAX_ITEMS = 500_000
 

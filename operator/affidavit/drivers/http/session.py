@@ -14,9 +14,9 @@ import httpx
 
 from affidavit.api.base import clip
 from affidavit.api.times import parse_duration
+from affidavit.contract.templates import Values, fill_path, fill_texts, text
 from affidavit.drivers import lenient
 from affidavit.drivers.http.config import Config, Request, base_url, pick
-from affidavit.drivers.http.templates import Values, fill_path, fill_texts, text
 from affidavit.kube.volumes import Redactor
 
 MAX_REPLY_BYTES = 64 * 2**20

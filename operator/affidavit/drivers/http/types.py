@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 
 from affidavit.api.base import Json
 from affidavit.api.system import SystemSpec, TypeSpec
+from affidavit.contract.templates import placeholders
 from affidavit.contract.types import Invalid, Path, ResourceType, Types, declared
 from affidavit.drivers.http.config import Config, Request, Resource
-from affidavit.drivers.http.templates import placeholders
 from affidavit.drivers.settings import checked
 
 

@@ -96,7 +96,7 @@ def _outcomes(session: Session, batch: Changes, wave: Changes) -> Iterator[Outco
     for key in batch:
         why = encoding.escaped(failed[key]) if key in failed else None
         said = "InUse" if key in in_use else _result(session, key, failed=key in failed)
-        yield Outcome(key, why, uncertain, said=said, uid=session.written.get(key))
+        yield Outcome(key, why, uncertain, said=said, uid=session.written.get(key), secret=session.secrets.get(key))
 
 
 def _result(session: Session, key: Key, *, failed: bool) -> Result:

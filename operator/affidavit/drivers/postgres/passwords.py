@@ -23,18 +23,17 @@ def refuses_verifiers(error: str) -> bool:
     return _WANTS_PLAINTEXT in error
 
 
-def assign(tx: Transaction, role: int, secret: str, *, plaintext: bool) -> None:
+def assign(tx: Transaction, role: int, password: bytes, *, plaintext: bool) -> None:
     """Without `plaintext`, only a salted verifier leaves this process. Neither is sent as part of a statement."""
-    password = _read(tx, secret)
     if plaintext:
-        text = _in_clear(tx, secret, password)
+        text = _in_clear(tx, password)
     else:
         text = tx.connection.pgconn.encrypt_password(password, b"", b"scram-sha-256").decode()
     tx.connection.execute(_NOTE, [tx.role(role), text])
     tx.connection.execute(_RUN_QUIETLY)
 
 
-def _in_clear(tx: Transaction, secret: str, password: bytes) -> str:
+def _in_clear(tx: Transaction, password: bytes) -> str:
     if not tx.connection.pgconn.ssl_in_use:
         raise Refused("the server takes only plaintext passwords, which are sent only over TLS; set PGSSLMODE")
     if tx.connection.execute(_LOGS_PARAMETERS).fetchall()[0][0]:
@@ -42,10 +41,10 @@ def _in_clear(tx: Transaction, secret: str, password: bytes) -> str:
     try:
         return password.decode()
     except UnicodeDecodeError:
-        raise Refused(f"the server takes only plaintext passwords, and that of {brief(secret)} is not UTF-8") from None
+        raise Refused("the server takes only plaintext passwords, and this one is not UTF-8") from None
 
 
-def _read(tx: Transaction, secret: str) -> bytes:
+def read(tx: Transaction, secret: str) -> bytes:
     runner, folder = tx.work.frozen.spec.runner, tx.work.secrets_dir
     if not folder or not runner or secret not in [each.name for each in runner.secrets]:
         raise Refused(f"the Secret {brief(secret)} is not among the ExternalSystem's runner.secrets")

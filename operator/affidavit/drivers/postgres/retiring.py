@@ -18,6 +18,7 @@ from affidavit.drivers.postgres import (
     directory,
     ending,
     lockout,
+    logins,
     memberships,
     onward,
     roles,
@@ -133,9 +134,10 @@ def _strip_and_drop(
     in_use += _end_users(session, session.home, key)
     if in_use:
         raise InUse(f"the role was not dropped: {'; '.join([in_use[0], *reasons[:1]])}")
-    if reasons:
+    if not reasons:
+        session.run(session.home, lambda tx: tx.connection.execute(f"DROP ROLE {tx.role(role)}"))
+    elif not session.run(session.home, lambda tx: logins.leave_behind(tx, role)):
         raise Refused(f"the role was not dropped: {reasons[0]}")
-    session.run(session.home, lambda tx: tx.connection.execute(f"DROP ROLE {tx.role(role)}"))
 
 
 def _told(database: str, reasons: Callable[[], list[str]]) -> list[str]:

@@ -30,6 +30,8 @@ MEMBERSHIP_OPTIONS = {ADMIN: "ADMIN", INHERIT: "INHERIT", SET: "SET"}
 class Role(PostgresType):
     binds_uid = True
     makes_others = True  # its creator's membership
+    as_login = {"id": {"role": "{login}"}, "fields": {"login": True}}
+    reseals = True
 
     def __init__(self, config: Config, secrets: list[str]) -> None:
         super().__init__(

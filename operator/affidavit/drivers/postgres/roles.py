@@ -6,7 +6,7 @@ from typing import Any
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, id_of
 from affidavit.contract.reading import Item
-from affidavit.drivers.postgres import directory, passwords
+from affidavit.drivers.postgres import directory, logins, passwords
 from affidavit.drivers.postgres.role_types import ROLE_FLAGS
 from affidavit.drivers.postgres.session import Changes, Errors, Transaction
 
@@ -23,7 +23,9 @@ def find(tx: Transaction, roles: dict[int, Item], name: str, change: Change) -> 
 def _change(tx: Transaction, roles: dict[int, Item], plaintext: bool, key: Key, change: Change) -> str | None:
     name = id_of(key)["role"]
     found = find(tx, roles, name, change)
-    if not tx.is_needed(key, change, found):
+    if change.sealed:
+        logins.admit(tx, key, change, found)
+    elif not tx.is_needed(key, change, found):
         return None
     kind = tx.work.types["role"]
     # Naming an attribute can take a right that the writer lacks, even where its value stays as it is.
@@ -33,14 +35,17 @@ def _change(tx: Transaction, roles: dict[int, Item], plaintext: bool, key: Key, 
         if field != "passwordSecret" and not (found and kind.same(field, value, found.fields[field]))
     }
     options = " ".join(_option(field, value) for field, value in wanted.items())
-    if found is None:
+    if found:
+        tx.connection.execute(f"ALTER ROLE {tx.role(role := tx.oids[name])} {options}")
+    else:
         role = tx.create_role(name, options)
-        tx.written[key] = directory.role_uid(role)
-        if "passwordSecret" in change.after:
-            passwords.assign(tx, role, str(change.after["passwordSecret"]), plaintext=plaintext)
-        return None
-    tx.connection.execute(f"ALTER ROLE {tx.role(tx.oids[name])} {options}")
-    tx.written[key] = found.uid
+    tx.written[key] = directory.role_uid(role)
+    if change.sealed:
+        logins.set_password(tx, key, role, plaintext=plaintext)
+        if not found:
+            logins.mark(tx, role)
+    elif not found and "passwordSecret" in change.after:
+        passwords.assign(tx, role, passwords.read(tx, str(change.after["passwordSecret"])), plaintext=plaintext)
     return None
 
 

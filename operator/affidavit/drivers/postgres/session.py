@@ -70,6 +70,8 @@ class Transaction:
         self.found = found
         self.written: dict[Key, str | None] = {}
         """The changes for which something was written, each with the uid of what is there afterwards."""
+        self.secrets: dict[Key, str] = {}
+        """The passwords that were made up, to be sealed."""
         self.lost: set[Loss] = set()
         """All that was seen to be revoked, with what had been passed on."""
         self.waited_for = waited_for
@@ -197,6 +199,8 @@ class Session:
         """The changes that were made already, and the resources to create that stood there."""
         self.written: dict[Key, str | None] = {}
         """As Transaction.written, once committed."""
+        self.secrets: dict[Key, str] = {}
+        """As Transaction.secrets, once committed."""
         self.unanswered: set[Key] = set()
         self.lost: set[Loss] = set()
         """As Transaction.lost, once committed, and until the sessions concerned are ended."""
@@ -246,6 +250,7 @@ class Session:
             except psycopg.Error as error:
                 raise RefusedAtCommit(cause(error)) from error
             self.written |= tx.written
+            self.secrets |= {key: secret for key, secret in tx.secrets.items() if key in tx.written}
             self.lost |= tx.lost
             if not tx.unfinished:
                 return result

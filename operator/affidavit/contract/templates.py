@@ -1,4 +1,4 @@
-"""Placeholders such as `{id.name}` in a declared request. A value is only ever data, never syntax or a template."""
+"""Placeholders such as `{id.name}`, in an Offer or an http mapping. A value is data, never syntax or a template."""
 
 import re
 from collections.abc import Iterator, Mapping
