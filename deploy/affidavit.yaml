@@ -20,7 +20,7 @@ metadata:
   name: affidavit-operator
 rules:
   - apiGroups: [affidavit.dev]
-    resources: [externalsystems, changepolicies, desiredstates, observations, findings, proposals, approvals]
+    resources: [externalsystems, changepolicies, desiredstates, observations, findings, proposals, approvals, offers]
     verbs: [get, list, watch]
   - apiGroups: [affidavit.dev]
     resources:
@@ -31,6 +31,7 @@ rules:
       - findings/status
       - proposals/status
       - approvals/status
+      - offers/status
     verbs: [patch]
   - apiGroups: [affidavit.dev]
     resources: [findings, proposals, approvals]
@@ -39,10 +40,17 @@ rules:
   - apiGroups: [affidavit.dev]
     resources: [externalsystems]
     verbs: [patch]
-  # For the canary's dry run alone: the requester guard refuses a real one.
+  # For those that it derives from AccessRequests, and the canary's dry run. The requester guard refuses any other.
   - apiGroups: [affidavit.dev]
     resources: [desiredstates]
-    verbs: [create]
+    verbs: [create, patch, delete]
+  # The requests guard leaves it two annotations, the canary's dry run, and the tidying of what a command made.
+  - apiGroups: [affidavit.dev]
+    resources: [accessrequests]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [affidavit.dev]
+    resources: [accessrequests/status]
+    verbs: [patch]
   # To hand these rights to collectors without `escalate` or `bind`. The observations guard refuses the operator their use.
   - apiGroups: [affidavit.dev]
     resources: [observations]
@@ -90,7 +98,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [affidavit.dev]
-    resources: [externalsystems, changepolicies, desiredstates, observations, findings, proposals, approvals]
+    resources: [externalsystems, changepolicies, desiredstates, observations, findings, proposals, approvals, offers]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -119,7 +127,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [affidavit.dev]
-    resources: [externalsystems, changepolicies, desiredstates, observations, findings, proposals, approvals]
+    resources: [externalsystems, changepolicies, desiredstates, observations, findings, proposals, approvals, offers]
     verbs: [get, list, watch]
   - apiGroups: [affidavit.dev]
     resources: [changepolicies]
@@ -141,7 +149,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [affidavit.dev]
-    resources: [externalsystems, changepolicies, desiredstates, observations, findings, proposals, approvals]
+    resources: [externalsystems, changepolicies, desiredstates, observations, findings, proposals, approvals, offers]
     verbs: [get, list, watch]
   - apiGroups: [affidavit.dev]
     resources: [changepolicies]
@@ -149,6 +157,19 @@ rules:
   - apiGroups: [affidavit.dev]
     resources: [proposals]
     verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: affidavit-self-service
+  labels:
+    app.kubernetes.io/name: affidavit
+    app.kubernetes.io/instance: affidavit
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [affidavit.dev]
+    resources: [accessrequests]
+    verbs: [get, list, watch, create, update, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -932,6 +953,15 @@ spec:
         - desiredstates
         - externalsystems
         - changepolicies
+        - offers
+      - apiGroups:
+        - affidavit.dev
+        apiVersions:
+        - '*'
+        operations:
+        - DELETE
+        resources:
+        - desiredstates
   matchConditions:
     - name: served
       expression: "!request.namespace.matches('^(kube-.*)$')"
@@ -962,16 +992,30 @@ spec:
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
     - name: sameFinalizers
       expression: oldObject != null && object.metadata.?finalizers == oldObject.metadata.?finalizers
-    - expression: request.kind.kind == 'DesiredState' && 'affidavit.dev/requested-by'
-        in variables.annotations && ('affidavit.dev/requested-by' in variables.written
-        || object.spec != oldObject.spec)
+    - expression: 'request.kind.kind == ''DesiredState'' ? [object, oldObject].filter(o,
+        o != null) : []'
+      name: states
+    - expression: variables.states.exists(o, o.metadata.name.matches('--[0-9a-f]{12}$'))
+      name: reservedName
+    - expression: variables.reservedName && variables.states.all(o, has(o.spec.request))
+      name: derived
+    - expression: variables.states.exists(o, has(o.spec.request)) || (variables.reservedName
+        && oldObject == null)
+      name: reserved
+    - expression: request.kind.kind == 'DesiredState' && object != null && !variables.reserved
+        && 'affidavit.dev/requested-by' in variables.annotations && ('affidavit.dev/requested-by'
+        in variables.written || object.spec != oldObject.spec)
       name: attributed
   validations:
     - expression: object == null || object.metadata.?labels[?'affidavit.dev/canary'].orValue('') != 'requester'
       message: affidavit canary requester
       reason: Forbidden
-    - expression: '!variables.operator || (variables.sameContent && size(variables.touched)
-        == 0)'
+    - expression: '!variables.reserved || variables.operator || variables.janitor || variables.restoring'
+      message: Only the operator writes a DesiredState that has spec.request, or whose name
+        ends in -- and 12 hexadecimal digits. Change or delete the AccessRequest instead.
+      reason: Forbidden
+    - expression: '!variables.operator || variables.derived || (object != null && variables.sameContent
+        && size(variables.touched) == 0)'
       message: The operator may change nothing of what users apply but its finalizers.
       reason: Forbidden
     - expression: '!variables.attributed || variables.annotations[''affidavit.dev/requested-by'']
@@ -980,6 +1024,150 @@ spec:
       messageExpression: '''Whoever writes the spec is its requester. Set the annotation
         affidavit.dev/requested-by='' + variables.caller + '' in the same change. Naming
         someone else takes the verb delegate on externalsystems/'' + object.spec.systemRef.name'
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: affidavit
+    app.kubernetes.io/name: affidavit
+    app.kubernetes.io/version: 0.1.0
+  name: affidavit-requests
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+        - affidavit.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        - DELETE
+        resources:
+        - accessrequests
+      - apiGroups:
+        - affidavit.dev
+        apiVersions:
+        - '*'
+        operations:
+        - UPDATE
+        resources:
+        - accessrequests/status
+  matchConditions:
+    - name: served
+      expression: "!request.namespace.matches('^(kube-.*)$')"
+  variables:
+    - name: caller
+      expression: request.userInfo.username
+    - name: operator
+      expression: variables.caller == 'system:serviceaccount:affidavit-system:affidavit'
+    - name: janitor
+      expression: >-
+        variables.caller in ['system:serviceaccount:kube-system:generic-garbage-collector',
+        'system:serviceaccount:kube-system:namespace-controller', 'system:kube-controller-manager']
+    - name: restoring
+      expression: >-
+        request.operation == 'CREATE' && (variables.caller in [] ||
+        request.userInfo.?groups.orValue([]).exists(g, g in []))
+    - name: annotations
+      expression: "object == null ? {} : object.metadata.?annotations.orValue({})"
+    - name: oldAnnotations
+      expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+    - name: written
+      expression: variables.annotations.filter(k, variables.oldAnnotations[?k] != variables.annotations[?k])
+    - name: touched
+      expression: variables.written + variables.oldAnnotations.filter(k, !(k in variables.annotations))
+    - name: sameContent
+      expression: >-
+        oldObject != null && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+    - name: sameFinalizers
+      expression: oldObject != null && object.metadata.?finalizers == oldObject.metadata.?finalizers
+    - expression: 'oldObject == null ? object : oldObject'
+      name: stored
+    - expression: variables.stored.metadata.?annotations[?'affidavit.dev/requested-by'].orValue('')
+      name: requester
+    - expression: variables.stored.spec.offerRef.name
+      name: offer
+    - expression: variables.stored.spec.offerRef[?'namespace'].orValue(request.namespace)
+      name: offeredIn
+    - expression: ''' on offers/'' + variables.offer + '' in namespace '' + variables.offeredIn'
+      name: onOffer
+    - expression: authorizer.group('affidavit.dev').resource('offers').namespace(variables.offeredIn)
+        .name(variables.offer).check('request').allowed()
+      name: mayRequest
+    - expression: authorizer.group('affidavit.dev').resource('offers').namespace(variables.offeredIn)
+        .name(variables.offer).check('manage').allowed()
+      name: mayManage
+    - expression: authorizer.group('affidavit.dev').resource('offers').namespace(variables.offeredIn)
+        .name(variables.offer).check('delegate').allowed()
+      name: mayDelegate
+    - expression: '!(variables.operator || variables.janitor || variables.restoring)'
+      name: person
+    - expression: variables.requester == variables.caller || variables.mayDelegate
+      name: theirs
+    - expression: request.operation == 'UPDATE' && request.?subResource.orValue('') ==
+        ''
+      name: updating
+    - expression: variables.updating && object.spec.?duration != oldObject.spec.?duration
+      name: retimed
+    - expression: oldObject.?status.?duration.or(oldObject.spec.?duration).orValue('0s')
+      name: inForce
+    - expression: 'variables.retimed && has(object.spec.duration) && object.spec.duration.findAll(''[0-9.]+[a-z]+'').map(p,
+        double(p.find(''[0-9.]+'')) * {''ms'': 0.001, ''s'': 1.0, ''m'': 60.0, ''h'':
+        3600.0, ''d'': 86400.0, ''w'': 604800.0}[p.find(''[a-z]+'')]).sum() <= variables.inForce.findAll(''[0-9.]+[a-z]+'').map(p,
+        double(p.find(''[0-9.]+'')) * {''ms'': 0.001, ''s'': 1.0, ''m'': 60.0, ''h'':
+        3600.0, ''d'': 86400.0, ''w'': 604800.0}[p.find(''[a-z]+'')]).sum()'
+      name: shortened
+    - expression: variables.sameFinalizers && object.metadata.?labels == oldObject.metadata.?labels
+        && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+      name: sameMarks
+    - expression: '[''affidavit.dev/first-uid'', ''affidavit.dev/derived-at'']'
+      name: operatorsOwn
+  validations:
+    - expression: object == null || object.metadata.?labels[?'affidavit.dev/canary'].orValue('') != 'requests'
+      message: affidavit canary requests
+      reason: Forbidden
+    - expression: request.?subResource.orValue('') == '' || variables.operator
+      message: Only the operator writes a status.
+      reason: Forbidden
+    - expression: '!variables.operator || request.?subResource.orValue('''') != '''' ||
+        (request.operation == ''DELETE'' ? ''affidavit.dev/made-by'' in oldObject.metadata.?labels.orValue({})
+        : variables.updating && variables.sameContent && variables.touched.all(k, k in variables.operatorsOwn))'
+      message: The operator asks for nothing, changes no request, and deletes only those
+        that a command made.
+      reason: Forbidden
+    - expression: request.operation != 'CREATE' || !variables.person || (variables.requester
+        != '' && variables.theirs)
+      messageExpression: '''A request bears your own name. Set the annotation affidavit.dev/requested-by=''
+        + variables.caller + ''. Naming someone else takes the verb delegate'' + variables.onOffer'
+      reason: Forbidden
+    - expression: '!variables.person || !(request.operation == ''CREATE'' || (variables.retimed
+        && !variables.shortened)) || variables.mayRequest'
+      messageExpression: variables.caller + ' lacks the verb request' + variables.onOffer
+      reason: Forbidden
+    - expression: '!variables.updating || !variables.person || variables.theirs || (variables.shortened
+        && variables.sameMarks && size(variables.touched) == 0 && variables.mayManage)'
+      messageExpression: '''This request is '' + variables.requester + "''s. Someone else
+        can only shorten or delete it, with the verb manage" + variables.onOffer'
+      reason: Forbidden
+    - expression: request.operation != 'DELETE' || !variables.person || variables.theirs
+        || variables.mayManage
+      messageExpression: '''This request is '' + variables.requester + "''s. Deleting it
+        takes the verb manage" + variables.onOffer'
+      reason: Forbidden
+    - expression: '!variables.updating || (!(''affidavit.dev/requested-by'' in variables.touched)
+        && object.spec.offerRef == oldObject.spec.offerRef && object.spec.?parameters ==
+        oldObject.spec.?parameters && object.spec.?justification == oldObject.spec.?justification
+        && object.spec.?recipient == oldObject.spec.?recipient)'
+      message: Only the duration of a request can change. Withdraw it, and make a new one.
+      reason: Forbidden
+    - expression: '!variables.updating || variables.operator || !variables.touched.exists(k,
+        k in variables.operatorsOwn)'
+      message: Only the operator changes the annotations affidavit.dev/first-uid and affidavit.dev/derived-at.
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -1233,6 +1421,18 @@ metadata:
   name: affidavit-requester
 spec:
   policyName: affidavit-requester
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: affidavit
+    app.kubernetes.io/name: affidavit
+    app.kubernetes.io/version: 0.1.0
+  name: affidavit-requests
+spec:
+  policyName: affidavit-requests
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

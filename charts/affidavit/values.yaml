@@ -15,12 +15,14 @@ maxMode: Auto
 
 # The namespaces that this release serves and guards. They must exist. When empty, it serves all of them.
 namespaces: []
+# Beside those: teams' namespaces, in which it serves and guards AccessRequests alone. They must exist.
+requestNamespaces: []
 # Glob patterns for namespaces that it neither serves nor guards, and in which the operator may write nothing.
 excludeNamespaces: [kube-*]
 # Glob patterns for namespaces that may be deleted with terms open, such as previews whose database goes with them.
 disposableNamespaces: []
 
-# Who may recreate Proposals, Approvals, Findings, Observations and DesiredStates from a backup.
+# Who may recreate Proposals, Approvals, Findings, Observations, DesiredStates and AccessRequests from a backup.
 # A restorer can forge any of them, so list one only for the time of a restore.
 restorers:
   users: []

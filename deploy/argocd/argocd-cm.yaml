@@ -31,6 +31,8 @@ data:
   resource.customizations.health.affidavit.dev_ExternalSystem: *readiness
   resource.customizations.health.affidavit.dev_ChangePolicy: *readiness
   resource.customizations.health.affidavit.dev_Approval: *readiness
+  resource.customizations.health.affidavit.dev_Offer: *readiness
+  resource.customizations.health.affidavit.dev_AccessRequest: *readiness
 
   resource.customizations.health.affidavit.dev_Proposal: |
     local status = obj.status or {}

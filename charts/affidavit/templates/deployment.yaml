@@ -44,6 +44,9 @@ spec:
             {{- end }}
             - --max-mode={{ .Values.maxMode }}
             {{- with include "affidavit.scopeArgs" . }}{{ trim . | nindent 12 }}{{ end }}
+            {{- range .Values.requestNamespaces }}
+            - --request-namespace={{ . }}
+            {{- end }}
             - --lease-namespace={{ .Release.Namespace }}
             - --lease-name={{ include "affidavit.name" . }}
             - --listen=0.0.0.0:8080

@@ -1,6 +1,16 @@
+{{- define "affidavit.requestsRules" -}}
+# The requests guard leaves it two annotations, the canary's dry run, and the tidying of what a command made.
+- apiGroups: [affidavit.dev]
+  resources: [accessrequests]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [affidavit.dev]
+  resources: [accessrequests/status]
+  verbs: [patch]
+{{- end }}
+
 {{- define "affidavit.operatorRules" -}}
 - apiGroups: [affidavit.dev]
-  resources: [externalsystems, changepolicies, desiredstates, observations, findings, proposals, approvals]
+  resources: [externalsystems, changepolicies, desiredstates, observations, findings, proposals, approvals, offers]
   verbs: [get, list, watch]
 - apiGroups: [affidavit.dev]
   resources:
@@ -11,6 +21,7 @@
     - findings/status
     - proposals/status
     - approvals/status
+    - offers/status
   verbs: [patch]
 - apiGroups: [affidavit.dev]
   resources: [findings, proposals, approvals]
@@ -19,10 +30,11 @@
 - apiGroups: [affidavit.dev]
   resources: [externalsystems]
   verbs: [patch]
-# For the canary's dry run alone: the requester guard refuses a real one.
+# For those that it derives from AccessRequests, and the canary's dry run. The requester guard refuses any other.
 - apiGroups: [affidavit.dev]
   resources: [desiredstates]
-  verbs: [create]
+  verbs: [create, patch, delete]
+{{ include "affidavit.requestsRules" . }}
 # To hand these rights to collectors without `escalate` or `bind`. The observations guard refuses the operator their use.
 - apiGroups: [affidavit.dev]
   resources: [observations]
@@ -104,4 +116,7 @@ metadata:
 {{- include "affidavit.grant" (dict "root" . "role" "lease" "namespace" .Release.Namespace) }}
 {{- range .Values.namespaces | default (list "") }}
 {{- include "affidavit.grant" (dict "root" $ "role" "operator" "namespace" .) }}
+{{- end }}
+{{- range .Values.namespaces | empty | ternary list .Values.requestNamespaces }}
+{{- include "affidavit.grant" (dict "root" $ "role" "requests" "namespace" .) }}
 {{- end }}

@@ -1,7 +1,7 @@
 {{- /* Bound to nobody. Give them out with a RoleBinding in each workspace. */}}
 {{- define "affidavit.viewerRules" -}}
 - apiGroups: [affidavit.dev]
-  resources: [externalsystems, changepolicies, desiredstates, observations, findings, proposals, approvals]
+  resources: [externalsystems, changepolicies, desiredstates, observations, findings, proposals, approvals, offers]
   verbs: [get, list, watch]
 {{- end }}
 
@@ -37,7 +37,14 @@
   verbs: [patch]
 {{- end }}
 
-{{- range list "viewer" "requester" "approver" "releaser" }}
+{{- /* For a team's own namespace. What may be asked for is decided by the verb request on each Offer. */}}
+{{- define "affidavit.self-serviceRules" -}}
+- apiGroups: [affidavit.dev]
+  resources: [accessrequests]
+  verbs: [get, list, watch, create, update, patch, delete]
+{{- end }}
+
+{{- range list "viewer" "requester" "approver" "releaser" "self-service" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -19,9 +19,9 @@ from affidavit.controller.provisioning import PROVISIONED, Provisioner
 from affidavit.controller.slots import Slots
 from affidavit.controller.turns import Turns
 from affidavit.core.model.agenda import Clock
-from affidavit.core.model.effects import Create, Delete, Patch, Step
+from affidavit.core.model.effects import PATIENCE, Create, Delete, Patch, Plan, Step, name_of
 from affidavit.core.performing import Reply, Request, perform
-from affidavit.core.reconcile import PATIENCE, Plan, overdue, reconcile
+from affidavit.core.reconcile import decide, overdue
 from affidavit.core.refresh import keep_warm
 from affidavit.core.state.indexes import Failure
 from affidavit.core.state.store import LISTED_LAST, WATCHED, Store
@@ -78,12 +78,12 @@ class Engine:
     def event(self, raw: Json, *, deleted: bool) -> None:
         if raw["kind"] in PROVISIONED:
             self._check_provisioned(raw)
-        elif store := self._store(raw["metadata"]["namespace"]):
+        elif store := self._store_for(raw):
             store.event(raw, deleted=deleted)
             self._wake(store)
 
     def listed(self, raw: Json) -> None:
-        if raw["kind"] in WATCHED and (store := self._store(raw["metadata"]["namespace"])):
+        if raw["kind"] in WATCHED and (store := self._store_for(raw)):
             store.put(raw)
             self._wake(store)
 
@@ -96,26 +96,36 @@ class Engine:
             return
         self._listed[scope][kind] = version
         for namespace, store in self.stores.items():
-            if scope in (None, namespace):
+            if kind == "AccessRequest":
+                asked = {name_of(kind, theirs, name) for theirs, listed in present.items() for name in listed}
+                store.relisted(kind, asked, version, within=f"{scope}/" if scope else "")
+            elif scope in (None, namespace):
                 store.relisted(kind, present.get(namespace, ()), version)
-                if self._all_listed(scope):
-                    store.finish_loading()
-                self._wake(store)
-        if self._listed[scope].keys() | set(LISTED_LAST) == set(WATCHED):
+            if self._all_listed(self.options.scope_of(namespace)):
+                store.finish_loading()
+            self._wake(store)
+        if self._listed[scope].keys() | set(LISTED_LAST) >= self.options.kinds_in(scope):
             self._loaded[scope].set()
+
+    def locked_out(self, kind: str, scope: str | None) -> None:
+        """The operator's rights go with a namespace, perhaps before it has heard that the requests there have gone."""
+        for store in self.stores.values() if kind == "AccessRequest" and scope else ():
+            store.forget(kind, f"{scope}/")
+            self._wake(store)
 
     async def turn_to_list(self, kind: str, scope: str | None) -> None:
         """After a start, the long lists wait a moment if they would take the core from an overdue term's Expire."""
         if self._head_start_until is None:
             self._head_start_until = time.monotonic() + _HEAD_START
-        while kind in LISTED_LAST and self.leading.is_set() and time.monotonic() < self._head_start_until:
+        long = kind in LISTED_LAST and scope not in self.options.request_namespaces
+        while long and self.leading.is_set() and time.monotonic() < self._head_start_until:
             if "Proposal" in self._listed[scope] and not any(map(_awaits_expire, self.systems())):
                 self._head_start_until = 0.0
             else:
                 await asyncio.sleep(0.02)
 
     def _all_listed(self, scope: str | None) -> bool:
-        return len(self._listed[scope]) == len(WATCHED)
+        return self._listed[scope].keys() >= self.options.kinds_in(scope)
 
     async def run(self) -> NoReturn:
         await self._turns.run()
@@ -150,10 +160,19 @@ class Engine:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
+    def _store_for(self, raw: Json) -> Store | None:
+        """An AccessRequest goes to its Offer's."""
+        namespace = raw["metadata"]["namespace"]
+        if raw["kind"] == "AccessRequest" and self.options.serves(namespace):
+            offered_in = str(raw.get("spec", {}).get("offerRef", {}).get("namespace") or namespace)
+            namespace = offered_in if self.options.is_workspace(offered_in) else namespace
+        return self._store(namespace)
+
     def _store(self, namespace: str) -> Store | None:
         if namespace not in self.stores and self.options.serves(namespace):
             store = self.stores[namespace] = Store(namespace, self.options.settings)
             store.on_gone = self._gone
+            store.namespace.is_workspace = self.options.is_workspace(namespace)
             store.namespace.loading = not self._all_listed(self.options.scope_of(namespace))
             store.advance("Proposal", self._listed[self.options.scope_of(namespace)].get("Proposal", "0"))
         return self.stores.get(namespace)
@@ -186,7 +205,7 @@ class Engine:
             if self._pass_wanted_at is None:
                 self._pass_wanted_at = self._progress.now
             try:
-                plan = await self._turns.take(state, partial(self._decide, state, woken))
+                plan = await self._turns.take(state, partial(self._decide, store, state, woken))
                 self._pass_wanted_at = None
                 pause = min(provisioner.tend(), await self._carry_out(store, state, plan))
             except Exception:
@@ -204,12 +223,12 @@ class Engine:
                     await woken.wait()
         self._forget(store, state)
 
-    def _decide(self, state: SystemState, woken: asyncio.Event) -> Plan:
+    def _decide(self, store: Store, state: SystemState, woken: asyncio.Event) -> Plan:
         if not self.leading.is_set():  # the Lease lapsed while it waited for its turn
             return Plan()
         woken.clear()
         began = time.perf_counter()
-        plan = reconcile(state, time.time())
+        plan = decide(store, state, time.time())
         self._tell("passed", state, time.perf_counter() - began, len(plan.errors))
         for item, error in plan.errors:
             log.error("cannot decide on %s", item, exc_info=error, extra=_place(state))

@@ -26,7 +26,9 @@ _LIST_AGAIN = b'{"type":"ERROR","object":{"code":410}}\n'
 _BATCH = 64
 _SLICE = 0.02
 _GRACE = 3.0
+_LASTING_REFUSAL = 8
 _MAX_PAUSE = 5.0
+_QUIET_WATCH = 1800.0
 _MAX_PAGE_TIME = 60.0
 
 
@@ -38,6 +40,8 @@ class Receiver(Protocol):
     def relisted(self, kind: str, scope: str | None, present: dict[str, Collection[str]], version: str) -> None: ...
 
     def event(self, raw: Json, *, deleted: bool) -> None: ...
+
+    def locked_out(self, kind: str, scope: str | None) -> None: ...
 
 
 class Feed:
@@ -166,6 +170,8 @@ class Feed:
         level = logging.DEBUG if routine else logging.WARNING
         log.log(level, "cannot watch %s: %s", self.path, self._cause, exc_info=defect and error)
         self._failures += 1
+        if self.refused and self._failures > _LASTING_REFUSAL:
+            self._receiver.locked_out(self.kind, self.scope)
         await asyncio.sleep(min(0.05 * 2 ** min(self._failures, 10), self._period / 4, _MAX_PAUSE))
 
 
@@ -209,6 +215,18 @@ async def _read(response: aiohttp.ClientResponse) -> bytes:
     except BaseException:
         response.close()
         raise
+
+
+def as_empty(response: aiohttp.ClientResponse, *, watching: bool) -> aiohttp.ClientResponse:
+    """Makes any reply into a list with nothing in it, or a watch on which nothing happens."""
+
+    async def nothing() -> AsyncIterator[bytes]:
+        await original.read()
+        await asyncio.sleep(_QUIET_WATCH if watching else 0)
+        yield b"" if watching else b'{"metadata":{"resourceVersion":"0"}}'
+
+    response.status, original = 200, response.content
+    return _with_body(response, nothing())
 
 
 async def _once(content: bytes) -> AsyncIterator[bytes]:

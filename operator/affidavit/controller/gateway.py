@@ -8,7 +8,7 @@ from affidavit.api.base import Json
 from affidavit.controller.guards import missing_guards
 from affidavit.controller.slots import Slots
 from affidavit.core.model.effects import Create, Delete, Fetch, Patch
-from affidavit.core.performing import Reply, Request
+from affidavit.core.performing import Canaries, Reply, Request
 from affidavit.kube.aio import AsyncClient
 from affidavit.kube.errors import ApiError
 from affidavit.kube.paths import path
@@ -36,16 +36,18 @@ class Gateway:
             case Create():
                 return await client.request("POST", path(request.kind, namespace), request.body)
             case Patch(kind, name, body, status):
-                where = path(kind, namespace, name) + ("/status" if status else "")
+                where = _path(kind, namespace, name) + ("/status" if status else "")
                 return await client.request("PATCH", where, body, content_type=MERGE_PATCH)
             case Delete(kind, name, uid, version):
                 # Without a policy, deleting a Job would orphan its pods.
                 options = {"propagationPolicy": "Background", "preconditions": {"uid": uid, "resourceVersion": version}}
-                return await client.request("DELETE", path(kind, namespace, name), options)
+                return await client.request("DELETE", _path(kind, namespace, name), options)
             case Fetch(kind, None, field):
                 return await client.list(path(kind, namespace), **({"fieldSelector": "=".join(field)} if field else {}))
-            case Fetch(kind, name):
-                return await client.request("GET", path(kind, None if kind == "Namespace" else namespace, name))
+            case Fetch(kind, str(name)):
+                return await client.request("GET", _path(kind, namespace, name))
+            case Canaries(str(requests_in)):
+                return {"missing": await missing_guards(client, requests_in, on_requests=True)}
         return {"missing": await self._try_guards(namespace)}
 
     async def _try_guards(self, namespace: str) -> list[str]:
@@ -55,3 +57,8 @@ class Gateway:
         if namespace not in self._canaries:
             self._canaries[namespace] = now, asyncio.create_task(missing_guards(self._client, namespace))
         return await asyncio.shield(self._canaries[namespace][1])
+
+
+def _path(kind: str, namespace: str, name: str) -> str:
+    elsewhere, _, name = name.rpartition("/")
+    return path(kind, None if kind == "Namespace" else elsewhere or namespace, name)

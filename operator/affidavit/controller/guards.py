@@ -33,19 +33,21 @@ CANARIES: dict[str, tuple[str, Json]] = {
     "requester": ("DesiredState", {"systemRef": _REF, "resources": []}),
     "status": ("Finding", _FINDING),
 }
+_OF_REQUESTS: dict[str, tuple[str, Json]] = {"requests": ("AccessRequest", {"offerRef": _REF})}
 
 
-async def missing_guards(client: AsyncClient, namespace: str) -> list[str]:
+async def missing_guards(client: AsyncClient, namespace: str, *, on_requests: bool = False) -> list[str]:
     """Raises ApiError if that cannot be told."""
-    answers = await asyncio.gather(*(_refuses(client, namespace, guard) for guard in CANARIES), return_exceptions=True)
-    missing = [guard for guard, answer in zip(CANARIES, answers, strict=True) if answer is False]
+    canaries = _OF_REQUESTS if on_requests else CANARIES
+    tries = (_refuses(client, namespace, guard, *canary) for guard, canary in canaries.items())
+    answers = await asyncio.gather(*tries, return_exceptions=True)
+    missing = [guard for guard, answer in zip(canaries, answers, strict=True) if answer is False]
     if not missing and (error := next((each for each in answers if isinstance(each, BaseException)), None)):
         raise error
     return missing
 
 
-async def _refuses(client: AsyncClient, namespace: str, guard: str) -> bool:
-    kind, spec = CANARIES[guard]
+async def _refuses(client: AsyncClient, namespace: str, guard: str, kind: str, spec: Json) -> bool:
     body = child(kind, f"affidavit-canary-{guard}", namespace, {names.CANARY: guard}) | {"spec": spec}
     try:
         await client.request("POST", path(kind, namespace), body, params={"dryRun": "All"})

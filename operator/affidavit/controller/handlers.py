@@ -80,6 +80,16 @@ async def approval_changed(event: Any, memo: Any, **_: Any) -> None:
     memo.process.watches.handle("Approval", event)
 
 
+@_on_event("Offer")
+async def offer_changed(event: Any, memo: Any, **_: Any) -> None:
+    memo.process.watches.handle("Offer", event)
+
+
+@_on_event("AccessRequest")
+async def access_request_changed(event: Any, memo: Any, **_: Any) -> None:
+    memo.process.watches.handle("AccessRequest", event)
+
+
 @_on_event("Job")
 async def job_changed(event: Any, memo: Any, **_: Any) -> None:
     memo.process.watches.handle("Job", event)

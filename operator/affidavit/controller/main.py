@@ -20,7 +20,7 @@ async def run(options: Options, access: Access) -> NoReturn:
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
     sys.setrecursionlimit(_DEEPEST_OBJECT + 1000)  # or one deeply nested object would end every watch of its kind
-    memo, namespaces = kopf.Memo(process=Process(options, access)), options.namespaces
+    memo, namespaces = kopf.Memo(process=Process(options, access)), options.namespaces + options.request_namespaces
     await memo.process.serve()
     try:
         await kopf.operator(memo=memo, standalone=True, clusterwide=not namespaces, namespaces=namespaces)

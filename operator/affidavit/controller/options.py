@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from affidavit.api.base import Json
 from affidavit.core.model.sandbox import Images
 from affidavit.core.model.settings import Settings
+from affidavit.core.state.store import WATCHED
 from affidavit.drivers import types_of
 
 
@@ -33,6 +34,8 @@ class Options:
     webhook: Webhook | None = None
     stall_timeout: float = 60.0
     """How long it may go without progress before it exits."""
+    request_namespaces: tuple[str, ...] = ()
+    """Beside `namespaces`: those in which it serves AccessRequests alone."""
 
     @staticmethod
     def of(flags: Json, host: str, port: int, stall_timeout: float, own_namespace: str) -> "Options":
@@ -44,7 +47,8 @@ class Options:
         url = os.environ.get("AFFIDAVIT_WEBHOOK_URL", "")
         webhook = Webhook(flags["webhook"], url, flags["webhook_reasons"]) if flags["webhook"] else None
         scope, settings = (flags["namespaces"], flags["excluded"]), Settings(types_of, images, **limits)
-        return Options(settings, identity, *lease, host, port, *scope, webhook, stall_timeout)
+        asking = tuple(each for each in flags["request_namespaces"] if scope[0] and each not in scope[0])
+        return Options(settings, identity, *lease, host, port, *scope, webhook, stall_timeout, asking)
 
     def scope_of(self, namespace: str) -> str | None:
         """What the watches that cover a namespace are limited to."""
@@ -52,3 +56,10 @@ class Options:
 
     def serves(self, namespace: str) -> bool:
         return not any(fnmatch.fnmatchcase(namespace, glob) for glob in self.excluded)
+
+    def is_workspace(self, namespace: str) -> bool:
+        return self.serves(namespace) and (not self.namespaces or namespace in self.namespaces)
+
+    def kinds_in(self, scope: str | None) -> set[str]:
+        """Those that passes need."""
+        return {"AccessRequest"} if scope in self.request_namespaces else set(WATCHED)

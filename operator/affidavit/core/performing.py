@@ -26,6 +26,9 @@ _QUOTA_PAUSES = (0.5, 1.0, 2.0, 3.0)
 class Canaries(NamedTuple):
     """The reply's body lists, under "missing", the guards that let their canary through."""
 
+    requests_in: str | None = None
+    """Only the guard on AccessRequests, in this namespace."""
+
 
 class Reply(NamedTuple):
     status: int
@@ -146,6 +149,11 @@ def _read_live(store: Store, state: SystemState, live_read: LiveRead) -> Exchang
         if not reply.ok:
             return reply
         _tell_all(store, guards_tried=True, missing_guards=tuple(reply.body["missing"]))
+    if live_read.guard_of:
+        if not (reply := (yield Canaries(live_read.guard_of))).ok:
+            return reply
+        unguarded = store.namespace.self_service.unguarded
+        (unguarded.add if reply.body["missing"] else unguarded.discard)(live_read.guard_of)
     return None
 
 

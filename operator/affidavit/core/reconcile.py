@@ -1,8 +1,6 @@
 """One pass over a system: (objects, now) -> the steps to take, most urgent first."""
 
 import itertools
-import math
-from dataclasses import dataclass, field
 
 from affidavit.api import names
 from affidavit.api.base import Object
@@ -11,15 +9,15 @@ from affidavit.core.execution import approvals, cleanup, discharging, executing,
 from affidavit.core.execution.holds import RunnerCapacity
 from affidavit.core.model import faults
 from affidavit.core.model.agenda import Clock, WorkItem
-from affidavit.core.model.effects import Fetch, LiveRead, Step, finalizer
+from affidavit.core.model.effects import PATIENCE, Fetch, LiveRead, Plan, Step, finalizer
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.planning import expiry, sleepers
 from affidavit.core.refresh import refresh
+from affidavit.core.requests.passing import tend_requests
+from affidavit.core.state.self_service import SELF_SERVICE
+from affidavit.core.state.store import Store
 from affidavit.core.state.system import SystemState
 from affidavit.core.status import subjects, system_status
-
-PATIENCE = 1.0
-"""How long the next pass waits for this one's steps. It goes on without the slower ones, and does not repeat them."""
 
 # A pass asks for little, so that an expiry never queues behind a thousand status writes. Steps that are still under way
 # count too, so that a slow API server is not sent more and more.
@@ -39,13 +37,8 @@ _MISSING_GUARDS_EVERY = 3.0
 _SCRIPTS_EVERY = 10.0
 
 
-@dataclass
-class Plan:
-    steps: list[Step] = field(default_factory=list)
-    wake_at: float = 0.0
-    """When to run the next pass, if there are no steps and no object changes before then."""
-    errors: list[tuple[str, Exception]] = field(default_factory=list)
-    """Defects of ours, each of which stopped the work on one item only."""
+def decide(store: Store, state: SystemState, now: float) -> Plan:
+    return tend_requests(store, state, now) if state.name == SELF_SERVICE else reconcile(state, now)
 
 
 def reconcile(state: SystemState, now: float) -> Plan:
@@ -82,7 +75,7 @@ class _Pass:
                 self._come_back()
             if state.system:
                 steps = system_status.advance(state, state.system, self.capacity, clock)
-                self.plan.steps[:0] = self._ready(steps, clock)
+                self.plan.steps[:0] = self.state.requests.ready(steps, clock)
             retention.forget_deleted(state.proposals, state.requests, clock.now)
             state.requests.forget_old(clock)
         state.agenda.timers.skip_unless(state.has_objects)  # the deadlines of what is gone would each cost a pass
@@ -165,7 +158,7 @@ class _Pass:
             and self.capacity.has_place(expiring=True)
             and not state.namespace.terminating
         ):
-            self.plan.steps[:0] = self._ready(expiry.propose(state, self.clock), self.clock)
+            self.plan.steps[:0] = self.state.requests.ready(expiry.propose(state, self.clock), self.clock)
 
     def _gather(self) -> None:
         """Gives the Jobs of this pass the members that have joined them, and the system the sleepers that it lacks."""
@@ -256,17 +249,8 @@ class _Pass:
         steps = steps or faults.of_proposal(proposal.obj, state.proposals.salvaged.get(name), clock.now)
         return steps + cleanup.sweep(state, name, clock) + approvals.report(state, proposal, clock)
 
-    def _ready(self, steps: list[Step], clock: Clock) -> list[Step]:
-        """Leaves out what is under way or failed a moment ago, so that one slow or refused write starves no other."""
-        return [step for step in steps if clock.reached(self._not_before(step.key))]
-
-    def _not_before(self, key: str) -> float:
-        if key in self.state.requests.under_way:
-            return self.clock.now + PATIENCE
-        return failure.retry_at if (failure := self.state.requests.failures.get(key)) else -math.inf
-
     def _add(self, steps: list[Step], clock: Clock) -> bool:
-        ready = self._ready(steps, clock)
+        ready = self.state.requests.ready(steps, clock)
         # The members of a batch each ask for the same write to their pod.
         self.plan.steps += [step for step in ready if self.asked.get(step.key) != step]
         self.asked |= {step.key: step for step in ready}

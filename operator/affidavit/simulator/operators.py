@@ -4,10 +4,10 @@ import math
 from collections import deque
 from dataclasses import dataclass, field
 
-from affidavit.core.model.effects import Create, Delete, Patch, Step
+from affidavit.core.model.effects import PATIENCE, Create, Delete, Patch, Plan, Step, name_of
 from affidavit.core.model.settings import Settings
 from affidavit.core.performing import Exchange, Reply, Request, perform
-from affidavit.core.reconcile import PATIENCE, Plan, reconcile
+from affidavit.core.reconcile import decide
 from affidavit.core.state.store import LISTED_LAST, WATCHED, Store
 from affidavit.simulator.chance import Chance
 from affidavit.simulator.server import NAMESPACE, Server, Write
@@ -112,7 +112,8 @@ class Operator:
     def _list(self, process: _Process, kind: str) -> None:
         objects = self._server.objects.get(kind, {})
         process.store.put_all(objects[name] for name in sorted(objects))
-        process.store.relisted(kind, objects.keys(), str(self._server.version))
+        present = {name_of(kind, raw["metadata"]["namespace"], name) for name, raw in objects.items()}
+        process.store.relisted(kind, present, str(self._server.version))
         process.listed.add(kind)
         if len(process.listed) == len(WATCHED):
             process.store.finish_loading()
@@ -148,7 +149,7 @@ class Operator:
         store.woken.pop(loop.system, None)
         state = store.system(loop.system)
         try:
-            plan = reconcile(state, now)
+            plan = decide(store, state, now)
         except Defect:
             plan = Plan(wake_at=now + _AFTER_A_DEFECT)
         self.passes += 1

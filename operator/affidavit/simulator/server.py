@@ -55,7 +55,8 @@ class Server:
         """Admission control. A reply from it refuses the write."""
 
     def get(self, kind: str, name: str) -> Json | None:
-        return self.objects.get(kind, {}).get(name)
+        """Only AccessRequests can be of other namespaces, and no two of those share a name here."""
+        return self.objects.get(kind, {}).get(name.rpartition("/")[2])
 
     def all(self, kind: str) -> list[Json]:
         """Oldest first."""
@@ -95,7 +96,8 @@ class Server:
             return _refusal(409, f"{create.kind} {create.name} already exists")
         body = {name: part for name, part in stored(create.body).items() if name != "status"}
         uid, created = f"uid-{self.version + 1}", self._stamp()
-        body["metadata"] |= {"namespace": NAMESPACE, "uid": uid, "generation": 1, "creationTimestamp": created}
+        namespace = body["metadata"].get("namespace", NAMESPACE) if create.kind == "AccessRequest" else NAMESPACE
+        body["metadata"] |= {"namespace": namespace, "uid": uid, "generation": 1, "creationTimestamp": created}
         body["metadata"].pop("deletionTimestamp", None)
         return Reply(201, self._store(None, body, actor))
 
@@ -115,7 +117,7 @@ class Server:
 
     def delete(self, delete: Delete, actor: str, *, force: bool = False) -> Reply:
         """Dependents go in the background. A pod on a node is left to its kubelet, unless it is forced."""
-        old = self.objects[delete.kind][delete.name]
+        old = self.objects[delete.kind][delete.name.rpartition("/")[2]]
         meta = old["metadata"]
         if meta["uid"] != delete.uid or self.outdated(old, delete.version):
             return _refusal(409, f"{delete.kind} {delete.name} does not meet the precondition")

@@ -33,8 +33,19 @@ from affidavit.simulator.sources import Source
 from affidavit.simulator.timeline import Timeline
 
 USER = "user"
-BACKED_UP = ("ConfigMap", "ExternalSystem", "ChangePolicy", "DesiredState", "Proposal", "Approval", "Observation")
+BACKED_UP = (
+    "ConfigMap",
+    "ExternalSystem",
+    "ChangePolicy",
+    "DesiredState",
+    "Proposal",
+    "Approval",
+    "Observation",
+    "Offer",
+    "AccessRequest",
+)
 
+_RESTORED_METADATA = ("name", "namespace", "labels", "annotations", "finalizers")
 _QUIET_FOR = 2.0
 _PATIENCE = 600.0
 
@@ -166,7 +177,7 @@ class Simulation:
 
     def _bring_back(self, raw: Json) -> None:
         if not self.server.get(raw["kind"], raw["metadata"]["name"]):
-            kept = {part: raw["metadata"].get(part) for part in ("name", "labels", "annotations", "finalizers")}
+            kept = {part: raw["metadata"].get(part) for part in _RESTORED_METADATA}
             self._ask(Create(raw | {"metadata": kept}))
 
     def _reinstall(self, *, restoring: bool = False) -> None:

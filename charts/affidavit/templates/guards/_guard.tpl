@@ -12,7 +12,8 @@ request.namespace.matches('^({{ join "|" .Values.excludeNamespaces | replace "*"
 A ValidatingAdmissionPolicy and its binding: `include "affidavit.guard" (list $ NAME)`.
 
 The template "affidavit.guard.NAME" gives `rules`, `variables` and `validations`, and may give an `objectSelector`,
-or `conditions` that replace the limit to the release's namespaces. This adds the canary and the shared variables.
+further namespaces in `alsoIn`, or `conditions` that replace the limit to the release's namespaces.
+This adds the canary and the shared variables.
 Variables are evaluated on first use, so an authorizer check costs only the requests that reach it.
 */}}
 {{- define "affidavit.guard" }}
@@ -40,7 +41,7 @@ spec:
     {{- with $root.Values.namespaces }}
     namespaceSelector:
       matchExpressions:
-        - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
+        - {key: kubernetes.io/metadata.name, operator: In, values: {{ concat . ($own.alsoIn | default list) | uniq | toJson }}}
     {{- end }}
   {{- if $own.conditions }}
   matchConditions:

@@ -10,9 +10,11 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TextIO
 from weakref import WeakKeyDictionary
 
+from affidavit.api.base import Json
 from affidavit.api.finding import Finding
+from affidavit.api.request import OVER, AccessRequest, RequestStatus
 from affidavit.api.times import format_time, parse_time
-from affidavit.contract import audit
+from affidavit.contract import audit, values
 from affidavit.controller.observer import Observer, Write
 from affidavit.core.model.agenda import WorkItem
 from affidavit.core.model.effects import Create, Delete, Patch
@@ -49,6 +51,9 @@ class Auditor(Observer):
                 self._write(audit.finding_line(finding))
             if isinstance(write, Delete):
                 self._write(audit.finding_line(finding, "finding-closed", format_time(self._clock())))
+        elif write.kind == "AccessRequest" and (request := state.namespace.self_service.requests.get(write.name)):
+            if isinstance(write, Patch) and write.status:
+                self._of_request(request, write.body["status"])
         elif write.kind == "Approval":
             name = self._group(state, "Approval", write.name)
             approval = state.namespace.approvals.get(name, {}).get(write.name)
@@ -57,6 +62,16 @@ class Auditor(Observer):
                     self._tell(state, proposal, [audit.decision(approval)])
                 else:
                     self._write(audit.decision(approval).line(state.namespace.name, None))
+
+    def _of_request(self, request: AccessRequest, written: Json) -> None:
+        before, now = request.status, format_time(self._clock())
+        after = request.model_copy(update={"status": RequestStatus.model_validate(values.stored(written))})
+        if before.phase is None:
+            self._write(audit.request_line(after, "requested", request.metadata.creation_timestamp or now))
+        elif before.observed_generation != request.metadata.generation:
+            self._write(audit.request_line(after, "request-changed", now))
+        if (phase := after.status.phase) != before.phase and phase not in ("Pending", "Ending"):
+            self._write(audit.request_line(after, f"request-{str(phase).lower()}", now))
 
     def refused(self, state: SystemState, write: Write, status: int) -> None:
         if isinstance(write, Delete) and 400 <= status < 500:
@@ -69,6 +84,9 @@ class Auditor(Observer):
         now = format_time(self._clock())
         if kind == "Finding" and (finding := self._finding(state, name)):
             self._write(audit.finding_line(finding, "deleted", now))
+        elif kind == "AccessRequest" and (request := state.namespace.self_service.requests.get(name)):
+            if request.status.phase not in OVER:
+                self._write(audit.request_line(request, "request-withdrawn", now))
         elif kind == "Proposal" and (proposal := state.proposals.get(name)):
             self._catch_up(state, proposal)
             # Deleting a denied Proposal lifts the denial. Any other that has ended loses nothing by it.

@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 from affidavit.api.base import Status
 from affidavit.api.proposal import Phase
 from affidavit.core.planning.expiry import OVERDUE_AFTER
+from affidavit.core.state.self_service import SELF_SERVICE
 from affidavit.core.state.system import SystemState
 
 Sample = tuple[str, tuple[str, ...], float]
@@ -22,6 +23,7 @@ GAUGES: dict[str, tuple[str, tuple[str, ...]]] = {
     "findings": ("Open Findings.", ("reason",)),
     "finding_resources": ("Resources, or sources, that open Findings are about.", ("reason",)),
     "proposals": ("Proposals in each phase.", ("phase",)),
+    "access_requests": ("AccessRequests for the Offers of a system, in each phase.", ("offer", "phase")),
     "approval_wait_seconds": ("How long the oldest Pending Proposal has waited.", ()),
     "holds": ("Executions that may still be changing the system.", ()),
     "terms": ("Proposals that have granted something that is still to be taken back.", ("state",)),
@@ -61,6 +63,8 @@ class Gauges(Collector):
             tallies = self._tallies[state] = _tally(state, self._tallies.get(state, {}))
             for name, labels, value in (*_objects(state, tallies), *_work(state, tallies, now), *_evidence(state, now)):
                 totals[name][place + labels] = totals[name].get(place + labels, 0) + value
+            for labels, count in _requests(state).items():
+                totals["access_requests"][labels] = count
         for name, (text, label_names) in GAUGES.items():
             family = GaugeMetricFamily(f"affidavit_{name}", text, labels=("namespace", "system", *label_names))
             for labels, value in totals[name].items():
@@ -80,11 +84,25 @@ def _tally(state: SystemState, earlier: dict[str, Tally]) -> dict[str, Tally]:
             each.status for name in approvals.keys() & state.proposals.keys() for each in approvals[name].values()
         ],
     }
+    if state.name == SELF_SERVICE:
+        served = state.namespace.self_service
+        statuses = {"Offer": [each.status for each in served.offers.values()]}
+        statuses["AccessRequest"] = [each.status for each in served.requests.values()]
     # Lists of the very same objects compare at once, so a system at rest is not counted again.
     return {
         kind: earlier[kind] if kind in earlier and earlier[kind].statuses == found else Tally.of(found)
         for kind, found in statuses.items()
     }
+
+
+def _requests(state: SystemState) -> Counter[tuple[str, ...]]:
+    """Only Offers that exist get series of their own."""
+    served, counts = state.namespace.self_service, Counter[tuple[str, ...]]()
+    for request in served.requests.values() if state.name == SELF_SERVICE else ():
+        offer = served.offers.get(request.spec.offer_ref.name)
+        about = (offer.spec.system_ref.name, offer.metadata.name) if offer else ("", "")
+        counts[state.namespace.name, *about, request.status.phase or "Pending"] += 1
+    return counts
 
 
 def _objects(state: SystemState, tallies: dict[str, Tally]) -> Iterator[Sample]:

@@ -15,6 +15,7 @@ MAX_MEMBERS = 100
 """Under half of a system's holds, so that one batch can be prepared while another runs."""
 _MAX_CHANGES = 2000
 """However their results fall, they then fit in one termination message."""
+_MAX_PASSWORDS = 4
 _MAX_BYTES = 768 * 1024
 _WAIT_FOR_MEMBERS = 10.0
 
@@ -37,12 +38,20 @@ class Gathering:
 
     def takes(self, proposal: IndexedProposal) -> bool:
         fits = self.changes + len(proposal.changes) <= _MAX_CHANGES and self.size + _size(proposal) <= _MAX_BYTES
+        fits &= sum(map(_report_share, (*self.members, proposal))) <= 1
         return fits and not self.full and proposal.spec.runner == self.members[0].spec.runner
 
     def add(self, proposal: IndexedProposal) -> None:
         self.size += _size(proposal)
         self.changes += len(proposal.changes)
         self.members.append(proposal)
+
+
+def _report_share(proposal: IndexedProposal) -> float:
+    """How much of a report its sealed secret may take. A password's length is known, and a token's is not."""
+    if not any(each.sealed for each in proposal.spec.changes):
+        return 0.0
+    return 1 / _MAX_PASSWORDS if proposal.spec.runner and proposal.spec.runner.driver == "postgres" else 1.0
 
 
 def _size(proposal: IndexedProposal) -> int:

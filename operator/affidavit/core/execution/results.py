@@ -13,6 +13,7 @@ from affidavit.api.record import pack_ids, pack_uids
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, type_of
 from affidavit.contract.running import Report
+from affidavit.contract.sealing import is_sealed
 from affidavit.contract.types import ResourceType
 from affidavit.core.model.evidence import Observed, TrustedRead, Unknown, View
 from affidavit.core.model.inventory import Inventory
@@ -23,7 +24,7 @@ from affidavit.core.state.system import SystemState
 
 
 def of_report(proposal: IndexedProposal, report: Report) -> Json:
-    """The `results` and `uids` of the Execution. Whatever is garbled or left out is unknown."""
+    """What the Execution keeps of it. Whatever is garbled or left out is unknown."""
     said: dict[Key, Result] = {}
     for result, packed in report.packed_results.items():
         with suppress(ValueError):
@@ -37,6 +38,7 @@ def of_report(proposal: IndexedProposal, report: Report) -> Json:
     told = (result for result in get_args(Result) if result != "Unknown" and result in said.values())
     return {
         "results": {result: proposal.packed({key for key in said if said[key] == result}) for result in told},
+        "sealed_secret": report.sealed_secret if is_sealed(report.sealed_secret or "") else None,
         "uids": {str(position): uid for position, uid in report.uids.items()},
     }
 
@@ -95,9 +97,10 @@ def _shown(view: View, key: Key, change: Change, seen: Observed | Unknown, kind:
 
 
 def _unfinished(proposal: IndexedProposal, key: Key, kind: ResourceType | None) -> bool:
-    """No read shows sessions, or an id under an unknown spelling. For those, an Expire's runner must say it is done."""
+    """No read shows sessions, a new password, or an id under an unknown spelling. There the runner's word is needed."""
     if proposal.action != "Expire":
-        return False
+        execution, change = proposal.status.execution, proposal.changes[key]
+        return change.sealed and change.operation == "Update" and not (execution and execution.sealed_secret)
     needs_its_word = proposal.changes[key].precaution or bool(kind and kind.ends_sessions)
     return proposal.result(key) == "InUse" or (needs_its_word and not proposal.says_done(key))
 

@@ -12,7 +12,7 @@ R = TypeVar("R")
 
 
 class WorkItem(NamedTuple):
-    kind: Literal["DesiredState", "ChangePolicy", "Proposal"]
+    kind: Literal["DesiredState", "ChangePolicy", "Proposal", "Offer", "AccessRequest"]
     name: str
 
 

@@ -3,22 +3,38 @@
 from affidavit.api.base import BlockedBy, Blocker, Clearer, Object
 from affidavit.core.model.conditions import Why
 
-_NOTHING_IN_THE_WAY = ("AsWanted", "Scheduled", "Expired", "Starting", "Running", "Standing", "Sleeping", "Cancelled")
+_NOTHING_IN_THE_WAY = (
+    "AsWanted",
+    "Scheduled",
+    "Expired",
+    "Starting",
+    "Running",
+    "Standing",
+    "Sleeping",
+    "Cancelled",
+    "Granted",
+)
 
 _REASONS: dict[Clearer, str] = {
-    "Requester": "Conflict Denied Impossible NoRequester PolicyViolation Respelled PruneAfter",
+    "Requester": "Conflict Denied Impossible NoRequester PolicyViolation Respelled PruneAfter "
+    "Restored LoginTaken SecretLost OfferNotFound OfferChanged",
     "Approver": "AwaitingApproval",
     "Releaser": "Held NeedsAPerson NoWordFromKubelet",
     "PolicyOwner": "Suspended Unmanaged",
     "SourceOwner": "AwaitingRead Lag NotEnoughEvidence Settling SourcesDisagree",
-    "Admin": "CollectorRefused ExpireBlocked GuardsMissing GuardsUnchecked InternalError JobRefused MaxMode NoPod "
-    "RecheckFailed Restoring ScriptsUnread",
+    "Admin": "CollectorRefused DesiredStateRefused ExpireBlocked GuardsMissing GuardsUnchecked InternalError "
+    "JobRefused MaxMode NoPod RecheckFailed Restoring ScriptsUnread",
     "OutsideAdmin": "Active InUse",
     "Nobody": "Backoff Confirming Deleting Dependency Expire Expiring InProgress Overlap Progressing Proposed Queued "
     "Released TermEnding UnderTerm",
 }
 _BY_REASON = {reason: who for who, reasons in _REASONS.items() for reason in reasons.split()}
-_BY_KIND: dict[str, Clearer] = {"DesiredState": "Requester", "ChangePolicy": "PolicyOwner", "Source": "SourceOwner"}
+_BY_KIND: dict[str, Clearer] = {
+    "DesiredState": "Requester",
+    "AccessRequest": "Requester",
+    "ChangePolicy": "PolicyOwner",
+    "Source": "SourceOwner",
+}
 
 
 def blocked_by(owner: Object, why: Why | None) -> BlockedBy | None:

@@ -7,6 +7,7 @@ from affidavit.api import names
 from affidavit.api.desired import DesiredState, Entry
 from affidavit.contract.identity import Key
 from affidavit.contract.intent import Intent, read_intent
+from affidavit.contract.rules import Asker
 from affidavit.contract.types import Invalid, Types
 from affidavit.core.model.agenda import WorkItem
 from affidavit.core.model.policies import Boundaries
@@ -35,6 +36,11 @@ class UnclearEntry(NamedTuple):
         return all(not self.values[name].isdisjoint((identity[name].casefold(), "all")) for name in shared)
 
 
+def asker_of(desired: DesiredState) -> Asker:
+    origin = desired.spec.request
+    return Asker(desired.metadata.annotations.get(names.REQUESTED_BY, ""), origin.offer if origin else "")
+
+
 class IndexedDesiredState:
     def __init__(self, obj: DesiredState) -> None:
         self.obj = obj
@@ -42,6 +48,7 @@ class IndexedDesiredState:
         self.uid = obj.metadata.uid
         self.work_item = WorkItem("DesiredState", self.name)
         self.requester = obj.metadata.annotations.get(names.REQUESTED_BY) or None
+        self.asker = asker_of(obj)
         self.intent = Intent()
         self.unclear_entries: list[UnclearEntry] = []
         self.violations: dict[Key, str] = {}

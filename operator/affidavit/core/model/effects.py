@@ -4,11 +4,14 @@ Steps do not depend on each other, and each is safe however many of the others a
 later write is asked for only by a pass that has seen the earlier one. So the operator can stop anywhere.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from affidavit.api import names
 from affidavit.api.base import Json, Metadata, Object
+
+PATIENCE = 1.0
+"""How long the next pass waits for this one's steps. It goes on without the slower ones, and does not repeat them."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class LiveRead:
     fetches: tuple[Fetch, ...]
     guards: bool = False
     """Also try the admission guards' canaries."""
+    guard_of: str | None = None
+    """Also try the guard on AccessRequests in this namespace."""
 
 
 Effect = Create | Patch | Delete | LiveRead
@@ -80,13 +85,28 @@ class Step:
     """The keys of further steps that were merged into this one, and share its fate."""
 
 
+@dataclass
+class Plan:
+    steps: list[Step] = field(default_factory=list)
+    wake_at: float = 0.0
+    """When to run the next pass, if there are no steps and no object changes before then."""
+    errors: list[tuple[str, Exception]] = field(default_factory=list)
+    """Defects of ours, each of which stopped the work on one item only."""
+
+
+def name_of(kind: str, namespace: str, name: str) -> str:
+    """How requests and indexes name an object. Only an AccessRequest can be of another namespace than its store."""
+    return f"{namespace}/{name}" if kind == "AccessRequest" else name
+
+
 def step(effect: Create | Patch | Delete, abandons: str | None = None) -> Step:
     return Step(f"{effect.kind}/{effect.name}", (effect,), abandons)
 
 
 def patch(kind: str, meta: Metadata, body: Json, *, status: bool = False) -> Patch:
     precondition = {"resourceVersion": meta.resource_version}
-    return Patch(kind, meta.name, body | {"metadata": body.get("metadata", {}) | precondition}, status)
+    name = name_of(kind, meta.namespace, meta.name)
+    return Patch(kind, name, body | {"metadata": body.get("metadata", {}) | precondition}, status)
 
 
 def annotate(kind: str, meta: Metadata, name: str, value: str | None) -> Step:
@@ -105,7 +125,8 @@ def finalizer(
 def delete(kind: str, meta: Metadata, *, unchanged: bool = False) -> list[Step]:
     if meta.deletion_timestamp:
         return []
-    return [step(Delete(kind, meta.name, meta.uid, meta.resource_version if unchanged else None))]
+    name = name_of(kind, meta.namespace, meta.name)
+    return [step(Delete(kind, name, meta.uid, meta.resource_version if unchanged else None))]
 
 
 def child(kind: str, name: str, namespace: str, labels: dict[str, str], *owners: Object) -> Json:

@@ -15,7 +15,7 @@ UNREADABLE = "Unreadable"
 INTERNAL_ERROR = "InternalError"
 SALVAGED = "Salvaged"
 
-_IDENTIFYING = ("name", "uid", "resourceVersion", "generation")
+_IDENTIFYING = ("name", "namespace", "uid", "resourceVersion", "generation")
 
 
 class Unreadable(NamedTuple):

@@ -15,7 +15,7 @@ from affidavit.contract import values
 from affidavit.contract.defects import as_problem
 from affidavit.contract.identity import Key, id_of, type_of
 from affidavit.contract.intent import Claim, Intent
-from affidavit.contract.rules import Rule
+from affidavit.contract.rules import Asker, Rule
 from affidavit.contract.types import Invalid, ResourceType, Types
 from affidavit.contract.work import Work, finish
 from affidavit.core.model.agenda import Clock
@@ -216,11 +216,11 @@ class Boundaries:
     def forget(self, key: Key) -> None:
         self._by_key.pop(key, None)
 
-    def failed_validations(self, intent: Intent, requester: str) -> dict[Key, str]:
+    def failed_validations(self, intent: Intent, asker: Asker) -> dict[Key, str]:
         """Raises Invalid if they are past the budget."""
-        return finish(self.validate(intent, requester))
+        return finish(self.validate(intent, asker))
 
-    def validate(self, intent: Intent, requester: str) -> Work[dict[Key, str]]:
+    def validate(self, intent: Intent, asker: Asker) -> Work[dict[Key, str]]:
         """`failed_validations` in pieces. It also finds each claim's owners, so that a comparison need not."""
         alike: dict[tuple[Claim, str, Owners], list[Key]] = {}
         for key, claim in intent.claims.items():
@@ -231,4 +231,4 @@ class Boundaries:
         for (claim, _, owners), keys in alike.items():
             checks = [(each.name, at, rule) for each in owners.over(claim) for at, rule in each.rules.items()]
             batches += [Batch(claim, keys, checks)] if checks else []
-        return (yield from failures(batches, intent, requester))
+        return (yield from failures(batches, intent, asker))

@@ -6,7 +6,7 @@ from affidavit.api.base import Json
 from affidavit.contract.cost import TooCostly
 from affidavit.contract.identity import Key, id_of, show, type_of
 from affidavit.contract.intent import Claim, Intent
-from affidavit.contract.rules import MAX_TOTAL_STEPS, STEPS_PER_CALL, Rule, resource_variable, shape_for
+from affidavit.contract.rules import MAX_TOTAL_STEPS, STEPS_PER_CALL, Asker, Rule, resource_variable, shape_for
 from affidavit.contract.types import Invalid
 from affidavit.contract.work import STEPS_PER_RESOURCE, Work
 
@@ -22,9 +22,9 @@ class Batch(NamedTuple):
     checks: list[Check]
 
 
-def failures(batches: list[Batch], intent: Intent, requester: str) -> Work[dict[Key, str]]:
+def failures(batches: list[Batch], intent: Intent, asker: Asker) -> Work[dict[Key, str]]:
     """The first validation that each claim fails. Raises Invalid past the budget, which says nothing of any claim."""
-    costs = yield from _costs(batches, intent, requester)
+    costs = yield from _costs(batches, intent, asker)
     failed: dict[Key, str] = {}
     for batch, steps in zip(batches, costs, strict=True):
         shared = _resource(batch, intent)
@@ -32,7 +32,7 @@ def failures(batches: list[Batch], intent: Intent, requester: str) -> Work[dict[
             resource = shared | {"id": id_of(key)}
             for check, cost in zip(batch.checks, steps, strict=True):
                 try:
-                    message = check[2].evaluate(resource, requester)
+                    message = check[2].evaluate(resource, asker)
                 except TooCostly as excess:
                     raise _refusal(check, f"{excess} ({show(key)})") from None
                 yield STEPS_PER_CALL + cost
@@ -42,7 +42,7 @@ def failures(batches: list[Batch], intent: Intent, requester: str) -> Work[dict[
     return failed
 
 
-def _costs(batches: list[Batch], intent: Intent, requester: str) -> Work[list[list[int]]]:
+def _costs(batches: list[Batch], intent: Intent, asker: Asker) -> Work[list[list[int]]]:
     """For each batch, the steps that each of its checks takes on one resource."""
     costs: list[list[int]] = []
     spent: dict[Check, int] = {}
@@ -53,7 +53,7 @@ def _costs(batches: list[Batch], intent: Intent, requester: str) -> Work[list[li
         costs.append([])
         for check in batch.checks:
             try:
-                steps = yield from check[2].cost(shape, requester)
+                steps = yield from check[2].cost(shape, asker)
             except TooCostly as excess:
                 raise _refusal(check, f"{excess} (of the entry with {show(batch.keys[0])})") from None
             yield shape.weight // 32

@@ -257,7 +257,7 @@ class _Comparer:
     def _violation(self, key: Key, claim: Claim) -> str | None:
         alone = replace(self.desired.intent, claims={key: claim})
         try:
-            return self.state.boundaries.failed_validations(alone, self.desired.requester or "").get(key)
+            return self.state.boundaries.failed_validations(alone, self.desired.asker).get(key)
         except Invalid as refusal:
             return refusal.message
 

@@ -36,6 +36,7 @@ _CONTEXT = {
     "policy_ref": "the policy changed",
     "desired_state_ref": "the DesiredState was replaced",
     "requester": "the requester changed",
+    "request": "its request changed",
     "justification": "the justification changed",
 }
 
@@ -85,6 +86,7 @@ def frozen_context(state: SystemState, subject: WorkItem, proposal_key: Proposal
         "desired_state_ref": desired and UidRef(name=desired.name, uid=desired.uid),
         "runner": None if proposal_key.action == "Extend" else runner(state),
         "requester": desired and desired.requester and clip(desired.requester),
+        "request": desired and desired.obj.spec.request,
         "justification": (desired and desired.obj.spec.justification) or None,
     }
 

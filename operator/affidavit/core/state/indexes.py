@@ -9,6 +9,7 @@ from affidavit.contract.identity import Key
 from affidavit.contract.work import Work
 from affidavit.core.model.agenda import Clock, Timers, WorkItem
 from affidavit.core.model.desired_states import IndexedDesiredState
+from affidavit.core.model.effects import PATIENCE, Step
 from affidavit.core.model.evidence import View
 from affidavit.core.model.inventory import Inventory
 from affidavit.core.model.pods import Job, Pod
@@ -190,6 +191,15 @@ class RequestLog:
 
     def read_within(self, key: str, seconds: float, clock: Clock) -> bool:
         return not clock.reached(self.last_done.get(key, -math.inf) + seconds)
+
+    def ready(self, steps: list[Step], clock: Clock) -> list[Step]:
+        """Leaves out what is under way or failed a moment ago, so that one slow or refused write starves no other."""
+        return [step for step in steps if clock.reached(self._not_before(step.key, clock.now))]
+
+    def _not_before(self, key: str, now: float) -> float:
+        if key in self.under_way:
+            return now + PATIENCE
+        return failure.retry_at if (failure := self.failures.get(key)) else -math.inf
 
     def forget_old(self, clock: Clock) -> None:
         if len(self.last_done) + len(self.failures) > 1024 and not self.read_within("forget", _FORGET_AFTER, clock):

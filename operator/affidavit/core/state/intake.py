@@ -61,10 +61,9 @@ def put(state: SystemState, raw: Json) -> None:
             _put_workload(state, state.workloads.pods, group_of(raw), Pod(raw))
 
 
-def set_aside(state: SystemState, raw: Json, group: str, error: Exception) -> None:
+def set_aside(state: SystemState, raw: Json, name: str, group: str, error: Exception) -> None:
     """Notes an object that cannot be read. Whatever it might have claimed, forbidden or denied is left alone."""
-    kind, name = raw["kind"], raw["metadata"]["name"]
-    cause = cause_of(error)
+    kind, cause = raw["kind"], cause_of(error)
     if kind == "Approval":
         discard(state.namespace.approvals, group, name)
         state.namespace.unreadable_approvals[name] = group

@@ -8,12 +8,14 @@ from affidavit.api.approval import Approval
 from affidavit.api.base import Json
 from affidavit.api.kinds import KINDS
 from affidavit.core.model.agenda import WorkItem
+from affidavit.core.model.effects import name_of
 from affidavit.core.model.settings import Settings
-from affidavit.core.state import indexes, intake
+from affidavit.core.state import indexes, intake, self_service
+from affidavit.core.state.self_service import SELF_SERVICE
 from affidavit.core.state.system import NamespaceState, SystemState
 
 WATCHED = (*KINDS, "Job", "Pod")
-LISTED_LAST = ("DesiredState", "Finding")
+LISTED_LAST = ("DesiredState", "Finding", "Offer", "AccessRequest")
 """There are most of these, and a term that has reached its approved end is over whatever they say."""
 
 NO_SYSTEM = ""
@@ -39,8 +41,8 @@ class Store:
         self.on_gone: Callable[[SystemState, str, str], None] | None = None
         """Told an object's kind and name just before it is forgotten, whether a watch, a list or a reply showed it."""
         self._deleted: dict[str, None] = {}
-        self._listed: dict[str, int] = {}
-        """By kind, the version of the last complete list."""
+        self._listed: dict[tuple[str, str], int] = {}
+        """By kind and the beginning of the names in it, the version of the last complete list."""
 
     def system(self, system: str) -> SystemState:
         if system not in self.systems:
@@ -51,19 +53,32 @@ class Store:
         """Takes a watch's next event. All before it must have been taken, since its version then counts as seen."""
         meta = raw["metadata"]
         if deleted:
-            self.gone(raw["kind"], meta["name"], meta["uid"])
+            self.gone(raw["kind"], _name(raw), meta["uid"])
         else:
             self.put(raw)
         self.advance(raw["kind"], meta["resourceVersion"])
 
-    def relisted(self, kind: str, present: Collection[str], version: str, system: str | None = None) -> None:
-        """Forgets what a complete list lacks. A watch never reports what was deleted while it was down."""
+    def relisted(
+        self, kind: str, present: Collection[str], version: str, system: str | None = None, *, within: str = ""
+    ) -> None:
+        """Forgets what a complete list lacks. A watch never reports what was deleted while it was down.
+
+        A list of one namespace's AccessRequests is `within` NAMESPACE/.
+        """
         for name, known in list(self.known[kind].items()):
-            if name not in present and known.version <= int(version) and system in (None, known.system):
+            covered = name.startswith(within) and known.version <= int(version) and system in (None, known.system)
+            if covered and name not in present:
                 self.gone(kind, name, known.uid)
         if system is None:
-            self._listed[kind] = int(version)
+            self._listed[kind, within] = int(version)
             self.advance(kind, version)
+
+    def forget(self, kind: str, within: str) -> None:
+        """Unlike what is gone, these may be seen again."""
+        for name, known in list(self.known[kind].items()):
+            if name.startswith(within):
+                self._remove(kind, name, known)
+        self._listed.pop((kind, within), None)
 
     def finish_loading(self) -> None:
         if self.namespace.loading:
@@ -81,13 +96,14 @@ class Store:
 
     def put(self, raw: Json) -> None:
         kind, meta = raw["kind"], raw["metadata"]
-        name, uid, version = meta["name"], meta["uid"], int(meta["resourceVersion"])
+        name, uid, version = _name(raw), meta["uid"], int(meta["resourceVersion"])
         if meta.get("deletionTimestamp") and not meta.get("finalizers") and not meta.get("deletionGracePeriodSeconds"):
             self.gone(kind, name, uid)
             return
         old = self.known[kind].get(name)
         # A late reply can show what a later list lacked. No event would follow to say that it is gone.
-        if uid in self._deleted or version <= (old.version if old else self._listed.get(kind, -1)):
+        listed = self._listed.get((kind, "")) or self._listed.get((kind, f"{meta.get('namespace')}/"), -1)
+        if uid in self._deleted or version <= (old.version if old else listed):
             return
         new = Known(uid, version, *_place_of(raw))
         if old and old.uid != uid:
@@ -97,13 +113,32 @@ class Store:
         self.known[kind][name] = new
         state = self._wake(kind, new)
         try:
+            self._serve(kind, name, raw)
             if kind == "Approval":
                 self.namespace.approvals.setdefault(new.group, {})[name] = Approval.model_validate(raw)
             else:
                 intake.put(state, raw)
             intake.no_longer_aside(state, kind, name)
         except Exception as error:
-            intake.set_aside(state, raw, new.group, error)
+            self._serve(kind, name, None)
+            intake.set_aside(state, raw, name, new.group, error)
+
+    def _serve(self, kind: str, name: str, raw: Json | None) -> None:
+        """Tells self-service of an object that it looks at. None is one that is gone, or cannot be read."""
+        index = self.namespace.self_service
+        if kind == "ExternalSystem":
+            items = index.of_offers(
+                *(each for each, offer in index.offers.items() if offer.spec.system_ref.name == name)
+            )
+            old = self.systems[name].system if name in self.systems else None
+            items = [] if raw and old and old.metadata.generation == raw["metadata"].get("generation") else items
+        elif kind in (*self_service.KINDS, "DesiredState"):
+            items = index.put(name, raw) if raw else index.remove(kind, name)
+        else:
+            return
+        if items:
+            self.system(SELF_SERVICE).agenda.routine.update(dict.fromkeys(items))
+            self.woken[SELF_SERVICE] = None
 
     def put_all(self, objects: Iterable[Json]) -> None:
         for raw in objects:
@@ -122,6 +157,7 @@ class Store:
     def _remove(self, kind: str, name: str, known: Known) -> None:
         del self.known[kind][name]
         state = self._wake(kind, known)
+        self._serve(kind, name, None)
         if kind == "Approval":
             indexes.discard(self.namespace.approvals, known.group, name)
         else:
@@ -139,6 +175,10 @@ class Store:
         return state
 
 
+def _name(raw: Json) -> str:
+    return name_of(raw["kind"], raw["metadata"].get("namespace", ""), raw["metadata"]["name"])
+
+
 def _place_of(raw: Json) -> tuple[str, str]:
     """An object's system and group. One that a changed CRD let through without them must not end a whole list."""
     try:
@@ -151,6 +191,8 @@ def _place_of(raw: Json) -> tuple[str, str]:
 def _system_of(raw: Json) -> str:
     if raw["kind"] == "ExternalSystem":
         return str(raw["metadata"]["name"])
+    if raw["kind"] in self_service.KINDS:
+        return SELF_SERVICE
     if raw["kind"] in ("Job", "Pod"):
         return str((raw["metadata"].get("labels") or {}).get(names.SYSTEM, NO_SYSTEM))
     return str(raw["spec"].get("systemRef", {}).get("name", NO_SYSTEM))

@@ -17,6 +17,7 @@ from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.model.settings import Settings
 from affidavit.core.model.shortages import Shortage
 from affidavit.core.state import indexes
+from affidavit.core.state.self_service import SELF_SERVICE, SelfServiceIndex
 
 
 @dataclass
@@ -32,12 +33,15 @@ class NamespaceState:
     guards_tried: bool = False
     missing_guards: tuple[str, ...] = ()
     terminating: bool = False
+    is_workspace: bool = True
+    """False for a namespace in which the release serves only AccessRequests."""
     loading: bool = False
     """The DesiredStates and Findings are not all listed yet. Only terms past their approved end are acted on."""
     proposals_version: int = 0
     """How far the watch on Proposals has come."""
     shortages: dict[str, Shortage] = field(default_factory=dict)
     """By the key of the step that a quota refused."""
+    self_service: SelfServiceIndex = field(default_factory=SelfServiceIndex)
 
     @property
     def guards_enforced(self) -> bool:
@@ -103,6 +107,8 @@ class SystemState:
 
     def has_objects(self, item: WorkItem) -> bool:
         """Something is left of it, if only what has to be cleaned up."""
+        if self.name == SELF_SERVICE:
+            return item in self.namespace.self_service
         if item.kind == "Proposal":
             left = self.proposals, self.workloads.jobs, self.workloads.pods, self.namespace.approvals
             return any(item.name in index for index in left)
@@ -152,4 +158,5 @@ class SystemState:
         stored = (self.policies, self.desired_states, self.proposals, self.findings, self.unreadable)
         reported = any(each.heads or each.pages for each in self.evidence.inventories.values())
         at_work = self.workloads.jobs or self.workloads.pods or self.requests.under_way
-        return not (self.system or any(stored) or reported or at_work)
+        asked = self.name == SELF_SERVICE and self.namespace.self_service
+        return not (self.system or any(stored) or reported or at_work or asked)

@@ -12,7 +12,7 @@ def begin(state: SystemState, desired: IndexedDesiredState) -> None:
     """A DesiredState is also read again when its duration begins, which changes nothing here."""
     if desired.validated_under is not state.boundaries:
         desired.validated_under = state.boundaries
-        work = state.boundaries.validate(desired.intent, desired.requester or "")
+        work = state.boundaries.validate(desired.intent, desired.asker)
         state.desired_states.validating[desired.name] = work
 
 

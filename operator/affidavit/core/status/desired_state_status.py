@@ -16,14 +16,14 @@ from affidavit.core.model.desired_states import IndexedDesiredState
 from affidavit.core.model.effects import Step
 from affidavit.core.model.evidence import CHECKS
 from affidavit.core.model.proposals import IndexedProposal
-from affidavit.core.planning import expiry
+from affidavit.core.planning import expiry, sealed
 from affidavit.core.planning.authority import REPORT_ONLY
 from affidavit.core.state import failures, terms
 from affidavit.core.state.system import SystemState
 from affidavit.core.status.findings import describe, expired
 
 _DRIFT = ("Missing", "Mismatch", "Unwanted", "Expired")
-REFUSALS = ("PolicyInvalid", "PolicyViolation", "SystemDeleted", "Respelled", "Impossible")
+REFUSALS = ("PolicyInvalid", "PolicyViolation", "SystemDeleted", "Respelled", "Impossible", *sealed.REFUSALS)
 """Reasons that block a change until someone acts. Any other, but for REPORT_ONLY, is taken to pass by itself."""
 
 
@@ -69,6 +69,7 @@ class Situation:
             expires_at=format_time(last_end) if last_end else None,
             proposals=sorted(each.name for each in self.proposals)[:16],
             last_failure=failure,
+            sealed_secret=sealed.secret_of(self.state, self.desired),
         )
 
     def _last_failure(self) -> FailedRun | None:
