@@ -12,6 +12,7 @@ from affidavit.cli.deciding import decision_options, show_and_ask
 def command(**options: Any) -> None:
     """Show a Proposal's changes, ask, and approve them in your own name.
 
-    An approval is permanent. It takes the verb `approve` on the Proposal's ChangePolicy.
+    NAME is a Proposal's, or an AccessRequest's as NAME or NAMESPACE/NAME. An approval is permanent.
+    It takes the verb `approve` on the Proposal's ChangePolicy.
     """
     show_and_ask("approved", **options)

@@ -9,12 +9,13 @@ import click
 
 from affidavit.cli import proposals
 from affidavit.cli.connection import cluster_options
-from affidavit.cli.references import reference
+from affidavit.cli.references import is_kind, reference
 from affidavit.cli.terminal import Failure, output_option, print_data, safe
 from affidavit.contract.wording import counted
 from affidavit.service.access.document import of_opening
 from affidavit.service.cluster import Cluster
 from affidavit.service.decide import Review, Verdict, decide, review
+from affidavit.service.naming import proposal_named, proposal_of_request
 
 
 def decision_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -31,7 +32,7 @@ def decision_options(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def show_and_ask(verdict: Verdict, cluster: Cluster, name: str, yes: bool, output: str | None, **given: Any) -> None:
-    shown = review(cluster, reference(name, "Proposal")[1], verdict, given["comment"])
+    shown = review(cluster, _proposal(cluster, name), verdict, given["comment"])
     decision, earlier = shown.decision, shown.made_by
     if not earlier:
         if not yes:  # nobody should read it all only to learn that they lack the verb
@@ -48,6 +49,17 @@ def show_and_ask(verdict: Verdict, cluster: Cluster, name: str, yes: bool, outpu
     else:
         done = f"was already {verdict} by {earlier}" if earlier else f"{verdict} by {shown.caller}"
         click.echo(safe(f"Proposal {decision.proposal} {done}"))
+
+
+def _proposal(cluster: Cluster, text: str) -> str:
+    """From a Proposal's name, or an AccessRequest's, which may have its own namespace before it."""
+    first, _, rest = text.partition("/")
+    if not rest:
+        return proposal_named(cluster, text)
+    if not is_kind(first):
+        return proposal_of_request(cluster, rest, first)
+    kind, name = reference(text, "Proposal", "AccessRequest")
+    return name if kind == "Proposal" else proposal_of_request(cluster, name, None)
 
 
 def _question(shown: Review) -> str:

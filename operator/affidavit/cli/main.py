@@ -4,8 +4,11 @@ from importlib import import_module
 
 import click
 
-_EVERYDAY = "diff", "explain", "request", "approve", "deny", "release", "refresh", "scan", "validate", "build"
-COMMANDS = (*_EVERYDAY, "who-can", "what-can", "report", "simulate", "uninstall-check", "operator", "collect", "run")
+_FOR_REQUESTERS = "offers", "connect", "request", "requests", "extend", "withdraw"
+_FOR_OWNERS = "diff", "explain", "approve", "deny", "release", "refresh", "scan", "validate", "build"
+_FOR_AUDITORS = "who-can", "what-can", "report"
+_PROGRAMS = "simulate", "uninstall-check", "operator", "collect", "run", "seal"
+COMMANDS = (*_FOR_REQUESTERS, *_FOR_OWNERS, *_FOR_AUDITORS, *_PROGRAMS)
 
 _KUBECTL_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig", "--as", "--as-group", "-o", "--output")
 

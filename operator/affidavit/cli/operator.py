@@ -17,6 +17,7 @@ from affidavit.cli.terminal import Failure
     "--max-mode", type=click.Choice(["Report", "Approve", "Auto"]), default="Auto", help="The ceiling on every policy."
 )
 @click.option("-n", "--namespace", "namespaces", multiple=True, help="Serve only this namespace. May be repeated.")
+@click.option("--request-namespace", "request_namespaces", multiple=True, help="With -n: take AccessRequests here too.")
 @click.option("--exclude-namespace", "excluded", multiple=True, help="A glob of namespaces to leave alone.")
 @click.option("--lease-namespace", help="Where the Lease is. By default, the kubeconfig's or the pod's namespace.")
 @click.option("--lease-name", default="affidavit", show_default=True)

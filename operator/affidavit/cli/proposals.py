@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from affidavit.api.desired import FailedRun
+from affidavit.api.origin import Origin
 from affidavit.api.policy import ApprovalRules
 from affidavit.api.proposal import Proposal
 from affidavit.api.times import parse_time
@@ -85,6 +86,7 @@ def _heading(proposal: Proposal, now: float) -> str:
             ("Policy", f"{spec.policy_ref.name}, {needs}"),
             ("DesiredState", spec.desired_state_ref and spec.desired_state_ref.name),
             ("Requester", asked and (spec.requester or "(none recorded)")),
+            *_request(spec.request),
             ("Justification", asked and (spec.justification or "(none given)")),
             ("Evidence", "; ".join(reads)),
             *_runner(proposal),
@@ -92,6 +94,14 @@ def _heading(proposal: Proposal, now: float) -> str:
             ("State", f"{status.phase}: {status.message}" if status.phase else "new"),
         ]
     )
+
+
+def _request(origin: Origin | None) -> Iterator[tuple[str, object]]:
+    if origin:
+        yield "Request", f"{origin.namespace}/{origin.name}"
+        yield "Offer", origin.offer
+        yield from ((f"  {name}", ", ".join(map(literal, values))) for name, values in origin.parameters.items())
+        yield "Secret", origin.sealed and f"sealed to {origin.sealed.recipient}"
 
 
 def _runner(proposal: Proposal) -> Iterator[tuple[str, object]]:

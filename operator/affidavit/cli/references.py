@@ -8,9 +8,16 @@ from affidavit.manifests.files import suggestion
 _SPELLINGS = {word: name for name, kind in KINDS.items() for word in (name.lower(), kind.plural, *kind.short_names)}
 
 
+def _bare(word: str) -> str:
+    return word.lower().removesuffix(f".{names.GROUP}").removesuffix(f".{names.VERSION}")
+
+
+def is_kind(word: str) -> bool:
+    return _bare(word) in _SPELLINGS
+
+
 def kind_named(word: str) -> str:
-    bare = word.lower().removesuffix(f".{names.GROUP}").removesuffix(f".{names.VERSION}")
-    if bare not in _SPELLINGS:
+    if (bare := _bare(word)) not in _SPELLINGS:
         hint = suggestion(bare, _SPELLINGS) or f"; the kinds are {', '.join(KINDS)}"
         raise Failure(f"Affidavit has no kind {word!r}{hint}")
     return _SPELLINGS[bare]

@@ -1,35 +1,97 @@
 """`affidavit request`: ask for access that ends by itself, and wait for it."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import click
 
 from affidavit.api import names
 from affidavit.api.base import Json
 from affidavit.api.desired import DesiredState
+from affidavit.cli import asking
+from affidavit.cli.asking import EXIT_STATUS
 from affidavit.cli.connection import cluster_options, duration
 from affidavit.cli.terminal import Failure, note, output_option, print_data, safe
 from affidavit.manifests.reader import Manifest, read_manifests
+from affidavit.service import access_requests, keys
 from affidavit.service import wait as waiting
 from affidavit.service.cluster import Cluster
 from affidavit.service.errors import InvalidRequest
 from affidavit.service.request import request
-from affidavit.service.wait import Outcome, Progress
-
-_EXIT_STATUS: dict[Outcome, int] = {"Requested": 0, "Granted": 0, "Denied": 1, "TimedOut": 3, "Invalid": 4, "Failed": 5}
+from affidavit.service.wait import Progress
 
 
 @click.command("request")
-@click.option("-f", "--filename", "path", metavar="FILE", required=True, help="One DesiredState; - is standard input.")
-@click.option("--for", "term", metavar="DURATION", callback=duration, help="How long, in place of the file's expiry.")
+@click.argument("offer", required=False, shell_complete=asking.complete_offer)
+@click.option(
+    "-f", "--filename", "path", metavar="FILE", help="One DesiredState, in place of an OFFER; - is standard input."
+)
+@asking.offer_options
+@click.option(
+    "--for", "term", metavar="DURATION", callback=duration, help="How long, if not as the Offer or file says."
+)
+@click.option("--recipient", metavar="KEY", help="Seal the secret to this age key, and not to this machine's.")
 @click.option("--wait", is_flag=True, help="Wait until a read confirms the access.")
-@click.option("--timeout", metavar="DURATION", default="10m", callback=duration, show_default=True, help="For --wait.")
+@asking.timeout_option
 @output_option
 @cluster_options
-def command(cluster: Cluster, path: str, term: str | None, wait: bool, timeout: str, output: str | None) -> None:
-    """Apply a time-bound DesiredState in your own name.
+def command(
+    cluster: Cluster,
+    offer: str | None,
+    path: str | None,
+    settings: Sequence[str],
+    reason: str | None,
+    recipient: str | None,
+    **rest: Any,
+) -> None:
+    """Ask for an OFFER, given as NAMESPACE/NAME; or apply a time-bound DesiredState in your own name.
 
     Exits with 0 when granted (without --wait: when stored), 1 when denied, 2 on an error, 3 when timed out, 4
     when the request is invalid or no policy would grant it, and 5 when the run that was to grant it failed.
     """
+    if offer and not path:
+        _of_offer(cluster, offer, settings, reason, recipient, **rest)
+    elif path and not (offer or settings or reason or recipient):
+        _of_file(cluster, path, **rest)
+    else:
+        raise click.UsageError("give an Offer as NAMESPACE/NAME, with any --set and --reason; or -f FILE")
+
+
+def _of_offer(
+    cluster: Cluster,
+    offer: str,
+    settings: Sequence[str],
+    reason: str | None,
+    recipient: str | None,
+    *,
+    term: str | None,
+    wait: bool,
+    timeout: str,
+    output: str | None,
+) -> None:
+    asked, state = None, Progress("Requested", "Stored", "it is stored")
+    try:
+        body = access_requests.draft(cluster, offer, settings, term, reason, recipient or keys.recipient())
+        asked = access_requests.submit(cluster, body)
+    except InvalidRequest as refusal:
+        state = Progress("Invalid", "Refused", str(refusal))
+    if asked and wait:
+        asked, state = asking.await_outcome(cluster, asked, timeout)
+    if output:
+        print_data(asking.result(asked, state), output)
+    elif asked:
+        click.echo(asking.sentence(asked, state))
+    else:
+        raise Failure(f"{state.message}\nnothing was requested", EXIT_STATUS[state.outcome])
+    if asked and state.outcome in ("Requested", "Granted"):
+        note(f"To use it: {cluster.command('affidavit', 'connect', '--request', asked.metadata.name)}")
+    elif asked and asked.status.phase in (None, "Pending"):
+        withdraw = cluster.command("affidavit", "withdraw", asked.metadata.name)
+        note(f"The request stands, and may still be granted. To withdraw it: {withdraw}")
+    raise SystemExit(EXIT_STATUS[state.outcome])
+
+
+def _of_file(cluster: Cluster, path: str, *, term: str | None, wait: bool, timeout: str, output: str | None) -> None:
     deadline, desired = waiting.deadline_after(timeout), None
     try:
         given = _read(path)
@@ -47,11 +109,11 @@ def command(cluster: Cluster, path: str, term: str | None, wait: bool, timeout: 
     elif desired:
         click.echo(_sentence(desired, state))
     else:
-        raise Failure(f"{state.message}\nnothing was requested", _EXIT_STATUS[state.outcome])
+        raise Failure(f"{state.message}\nnothing was requested", EXIT_STATUS[state.outcome])
     if desired and state.outcome in ("TimedOut", "Invalid", "Failed"):
         withdraw = cluster.command("kubectl", "delete", "desiredstate", desired.metadata.name)
         note(f"The request stands, and may still be granted. To withdraw it: {withdraw}")
-    raise SystemExit(_EXIT_STATUS[state.outcome])
+    raise SystemExit(EXIT_STATUS[state.outcome])
 
 
 def _read(path: str) -> Manifest[DesiredState]:

@@ -14,7 +14,7 @@ from affidavit.service.access import document
 from affidavit.service.access.questions import Answer
 from affidavit.service.cluster import Cluster
 
-_HEADER = ("ROLE", "LOGIN", "PATH", "STATUS", "NOTE")
+_HEADER = ("ROLE", "LOGIN", "PERSON", "PATH", "STATUS", "NOTE")
 _LOGIN = {True: "yes", False: "no", None: "?"}
 
 
@@ -51,5 +51,12 @@ def _text(answer: Answer) -> Iterator[str]:
 def _rows(answer: Answer, found: Iterable[Access]) -> Iterator[access.Row]:
     """Each row has the role's name, so that grep finds all of its paths."""
     for each in found:
+        person = answer.standings.person(each.role)
         for at, way in enumerate(access.ways(answer, each.paths)):
-            yield quoted(each.role), _LOGIN[each.login], *way, "" if at else access.remarks(each)
+            yield (
+                quoted(each.role),
+                _LOGIN[each.login],
+                person.requester if person else "",
+                *way,
+                "" if at else access.remarks(each),
+            )

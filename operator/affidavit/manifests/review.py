@@ -6,19 +6,23 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from affidavit.api import names
 from affidavit.api.base import Object
 from affidavit.api.desired import DesiredState
 from affidavit.api.observation import Observation
+from affidavit.api.offer import Offer
 from affidavit.api.policy import ChangePolicy
+from affidavit.api.request import AccessRequest
 from affidavit.api.system import ExternalSystem
+from affidavit.contract import offer_checks
 from affidavit.contract.identity import Key, combinations, key_of, type_of
 from affidavit.contract.intent import Claim, Intent, disagreement, read_intent
 from affidavit.contract.types import Invalid, Path, Types
 from affidavit.contract.values import canonical
 from affidavit.core.model import policies
 from affidavit.core.model.agenda import Clock
+from affidavit.core.model.desired_states import asker_of
 from affidavit.drivers import types_of
+from affidavit.manifests import self_service
 from affidavit.manifests.admission import admit, too_large_to_annotate
 from affidavit.manifests.documents import Document
 from affidavit.manifests.files import Problem, about, suggestion
@@ -45,12 +49,26 @@ def review(manifests: Manifests, now: float) -> Review:
     for each in (*manifests.objects, *filter(None, map(_salvaged, manifests.refused))):
         if warning := too_large_to_annotate(each.document.body):
             result.warnings.append(each.document.problem(Invalid((), warning)))
-        if isinstance(each.object, DesiredState | ChangePolicy | Observation):
+        if isinstance(each.object, DesiredState | ChangePolicy | Observation | Offer):
             name = each.object.spec.system_ref.name
             groups.setdefault((each.object.metadata.namespace, name, _system(each, name, systems)), []).append(each)
+    usable: dict[int, Types | None] = {}
     for (_, name, found), members in groups.items():
-        _System(name, found, result, now).check(Manifests(list(_latest(members, result))))
+        usable |= _System(name, found, result, now).check(Manifests(list(_latest(members, result))))
+    for request in manifests.of(AccessRequest):
+        _request(request, self_service.offer_of(request.object, manifests), usable, result)
     return Review(sorted(set(result.problems)), sorted(set(result.warnings)))
+
+
+def _request(
+    request: Manifest[AccessRequest], offer: Manifest[Offer] | None, usable: dict[int, Types | None], result: Review
+) -> None:
+    valid = offer.object if offer and id(offer.object) in usable else None
+    if valid is None:
+        message = f"the files have no valid Offer {request.object.spec.offer_ref.name}, so it was not checked by one"
+        result.warnings.append(request.document.problem(Invalid(("spec", "offerRef"), message)))
+    found = self_service.of_request(request.object, valid, usable.get(id(valid)))
+    result.problems += map(request.document.problem, found)
 
 
 def _salvaged(document: Document) -> Manifest[Object] | None:
@@ -127,7 +145,8 @@ class _System:
             except Invalid as invalid:
                 self._report(system, [invalid])
 
-    def check(self, members: Manifests) -> None:
+    def check(self, members: Manifests) -> dict[int, Types | None]:
+        """Returns its types, by the `id` of each valid Offer."""
         if self._types is None and members.objects:
             message = (
                 f"the files have no valid ExternalSystem {self._name}, so what refers to it was not checked "
@@ -146,20 +165,24 @@ class _System:
             self._desired_state(state, boundaries)
         for observation in members.of(Observation):
             self._report(observation, self._observation(observation.object))
+        faults = [(each, offer_checks.problems(each.object.spec, self._types)) for each in members.of(Offer)]
+        for offer, found in faults:
+            self._report(offer, found)
+        return {id(offer.object): self._types for offer, found in faults if not found}
 
     def _report(self, manifest: Manifest[Any], found: Iterable[Invalid], *, warning: bool = False) -> None:
         (self._result.warnings if warning else self._result.problems).extend(map(manifest.document.problem, found))
 
     def _desired_state(self, state: Manifest[DesiredState], boundaries: policies.Boundaries) -> None:
         spec = state.object.spec
+        self._report(state, self_service.of_desired_state(state.object))
         types = self._types or untyped(entry.type for entry in spec.resources)
         intent = read_intent(spec, types)
         # Outside the entries, it finds what the schema's rules have found already.
         in_entries = [each for each in intent.problems if each.path[1] == "resources"]
         self._report(state, (each for each in in_entries if spec.resources[int(each.path[2])].type != _UNREAD))
-        requester = state.object.metadata.annotations.get(names.REQUESTED_BY, "")
         try:
-            failed = boundaries.failed_validations(intent, requester)
+            failed = boundaries.failed_validations(intent, asker_of(state.object))
         except Invalid as refusal:
             self._report(state, [refusal])
             return

@@ -16,7 +16,7 @@ COLUMNS = (
     *("namespace", "system", "type", "resource", "operation", "before", "after", "state"),
     *("from", "approvedUntil", "until", "requester", "justification", "authority", "policy", "desiredState"),
     *("proposal", "confirmedBy", "confirmedAt", "endProposal", "endConfirmedBy", "gaps"),
-    *("lateSeconds", "endedEarly", "otherId"),
+    *("lateSeconds", "endedEarly", "otherId", "login", "offer", "request"),
 )
 
 
@@ -39,6 +39,9 @@ def _origin(case: Case) -> Json:
         "desiredState": facts.desired_state,
         "requester": facts.requester,
         "justification": facts.justification,
+        "login": facts.request and facts.request.login,
+        "offer": facts.request and facts.request.offer,
+        "request": facts.request and f"{facts.request.namespace}/{facts.request.name}",
         "decisions": decisions,
     }
 

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from affidavit.api.base import Json
 from affidavit.api.desired import DesiredState, FailedRun
 from affidavit.api.times import parse_duration, parse_time
+from affidavit.core.planning import sealed
 from affidavit.core.state import failures
 from affidavit.kube.client import ApiError, Client
 from affidavit.service.cluster import Cluster
@@ -18,9 +19,10 @@ Outcome = Literal["Requested", "Granted", "Denied", "TimedOut", "Invalid", "Fail
 _LONGEST_WATCH = 30
 _PASSING = (0, 410, 429, 500, 502, 503, 504)
 # No approval and no read would lead to a grant. A hold or an outage may pass, so those are waited out.
-_HOPELESS = (
+HOPELESS = (
     *("Invalid", "PolicyViolation", "Conflict", "Unmanaged", "Drifted", "Expired", "NoRequester"),
     *("SystemNotFound", "SystemInvalid", "SystemDeleted", "PolicyInvalid", "Impossible", "Respelled"),
+    *sealed.REFUSALS,
 )
 
 
@@ -59,7 +61,7 @@ def progress(desired: DesiredState, now: float, earlier: FailedRun | None = None
         if status.expires_at is None or parse_time(status.expires_at) > now:
             return Progress("Granted", "Granted", "a read confirms its resources")
         return Progress("Requested", "NotJudged", "its term is over, and the operator has not judged it since")
-    outcome: Outcome = "Denied" if ready.reason == "Denied" else "Invalid" if ready.reason in _HOPELESS else "Requested"
+    outcome: Outcome = "Denied" if ready.reason == "Denied" else "Invalid" if ready.reason in HOPELESS else "Requested"
     failure = status.last_failure
     if outcome != "Denied" and failure and (earlier is None or parse_time(failure.at) > parse_time(earlier.at)):
         return Progress("Failed", failure.reason, failures.in_words(failure))

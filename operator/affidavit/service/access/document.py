@@ -11,7 +11,7 @@ from affidavit.service.access.standing import Standing, of_path
 
 def of_who_can(answer: Answer) -> Json:
     def entry(access: Access) -> Json:
-        return {"name": access.role, "login": access.login} | _access(answer, access)
+        return {"name": access.role, "login": access.login} | _person(answer, access.role) | _access(answer, access)
 
     reach = answer.reach
     lists = {"principals": reach.can, "blocked": reach.blocked, "couldGain": reach.could}
@@ -24,7 +24,8 @@ def of_what_can(answer: Answer) -> Json:
 
     reach = answer.reach
     lists = {"privileges": reach.can, "blocked": reach.blocked, "couldGain": reach.could}
-    others = {"otherGrants": [{"type": type_of(key), "id": id_of(key)} for key in reach.others]}
+    others: Json = {"otherGrants": [{"type": type_of(key), "id": id_of(key)} for key in reach.others]}
+    others |= _person(answer, reach.asked["role"])
     return _heading(answer) | {name: list(map(entry, found)) for name, found in lists.items()} | others
 
 
@@ -42,6 +43,11 @@ def _heading(answer: Answer) -> Json:
     gaps = [gap._asdict() for gap in answer.reach.gaps]
     about = {"system": answer.system, **answer.reach.asked, "complete": answer.complete}
     return about | {"evidence": reads, "gaps": gaps, "notes": answer.reach.notes}
+
+
+def _person(answer: Answer, role: str) -> Json:
+    person = answer.standings.person(role)
+    return person._asdict() if person else {}
 
 
 def _access(answer: Answer, access: Access) -> Json:

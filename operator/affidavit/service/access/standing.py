@@ -28,6 +28,12 @@ class Standing(NamedTuple):
     note: str | None = None
 
 
+class Person(NamedTuple):
+    requester: str
+    request: str
+    offer: str
+
+
 UNMANAGED = Standing("unmanaged")
 
 
@@ -61,9 +67,19 @@ class Standings:
         self._state, self._clock, self._unlisted = state, Clock(now), unlisted
         self._known: dict[Basis, Standing] = {}
         self._renamed = renamed
+        asked = ((each.spec.requester, each.spec.request) for each in state.proposals.values() if each.attempted)
+        self._people = {
+            origin.login: Person(requester, f"{origin.namespace}/{origin.name}", origin.offer)
+            for requester, origin in asked
+            if requester and origin and origin.login
+        }
         self._blind = [f"you cannot list {kind}s" for kind in unlisted if kind in ("DesiredState", "Proposal")]
         unreadable = sorted(each for each in state.unreadable if each[0] in ("DesiredState", "Proposal"))
         self._blind += [f"{kind} {name} cannot be read" for kind, name in unreadable]
+
+    def person(self, role: str) -> Person | None:
+        """Who has the password of a login that was made for a request."""
+        return self._people.get(role)
 
     def of(self, step: Step) -> Standing | None:
         """None for a rule of the system itself."""

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from affidavit.api.base import BlockedBy, Json
 from affidavit.api.desired import FailedRun
+from affidavit.api.offer import Offer
+from affidavit.api.request import AccessRequest
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.state.store import NO_SYSTEM
 from affidavit.kube.client import ApiError
 from affidavit.service.cluster import JUDGED, Cluster, store_of, system_of
 from affidavit.service.errors import ServiceError
-from affidavit.service.explain import obstacles, remaining_access, remedies
+from affidavit.service.explain import obstacles, remaining_access, remedies, self_service
 from affidavit.service.explain.trail import Link, Trail
 
 _DISPENSABLE = ("Observation", "Finding", "Approval")
@@ -34,6 +36,13 @@ class Explanation:
 
 def explain(cluster: Cluster, kind: str, name: str) -> Explanation:
     raw = owner = cluster.get(kind, name)
+    if kind in ("Offer", "AccessRequest"):
+        trail, notes = Trail(store_of(cluster.namespace, (), 0).system(NO_SYSTEM), Clock(time.time())), []
+        if kind == "Offer":
+            self_service.of_offer(trail, Offer.model_validate(raw))
+        else:
+            notes = self_service.of_request(trail, AccessRequest.model_validate(raw))
+        return _told(cluster, trail, notes)
     if kind == "Approval":
         owner = cluster.client.find(cluster.path("Proposal", raw["spec"]["proposalRef"]["name"])) or {}
     system = system_of(owner) if owner else NO_SYSTEM
@@ -50,6 +59,10 @@ def explain(cluster: Cluster, kind: str, name: str) -> Explanation:
         raise ServiceError(f"{kind} {name} has just been deleted")
     else:
         notes = _follow(trail, raw)
+    return _told(cluster, trail, notes)
+
+
+def _told(cluster: Cluster, trail: Trail, notes: list[str]) -> Explanation:
     cleared_by = [remedy.filled(words, cluster.command) for remedy, words in trail.cleared_by]
     return Explanation(trail.links, cleared_by, notes, trail.blocked_by, trail.last_failure)
 

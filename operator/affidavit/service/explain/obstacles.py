@@ -9,7 +9,7 @@ from affidavit.api.approval import Approval
 from affidavit.api.base import Status
 from affidavit.api.finding import Finding
 from affidavit.api.times import format_time
-from affidavit.core.execution import approvals, discharging
+from affidavit.core.execution import approvals, discharging, sleeping
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.conditions import Why
 from affidavit.core.model.evidence import CHECKS
@@ -182,6 +182,8 @@ def of_proposal(trail: Trail, proposal: IndexedProposal) -> None:
         trail.clear_by(remedies.OPERATOR)
     elif proposal.ended:
         _ended(trail, proposal, words)
+    elif proposal.waits_for == sleeping.SLEEPING:
+        trail.add("Proposal", proposal.name, sleeping.SLEEPING, status.message, created)
     elif proposal.started_at is None:
         trail.add("Proposal", proposal.name, status.phase, status.message, status.approved_at or created)
         _waiting(trail, proposal, trail.proposal_in(on), words)

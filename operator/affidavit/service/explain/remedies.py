@@ -66,6 +66,9 @@ OF_INTENT = {
         f"{_AUTHOR}, by correcting it; or it goes ahead by itself once the system allows it", (_DIFF, _EDIT_SUBJECT)
     ),
     "Restoring": Remedy(f"{_ADMIN}, by emptying the chart's restorers; otherwise it goes ahead by itself"),
+    **dict.fromkeys(
+        ("Restored", "LoginTaken", "SecretLost"), Remedy("its requester, by withdrawing the request and asking again")
+    ),
     "UnderTerm": Remedy(f"{_NOBODY}it goes ahead when the other term ends", (_DIFF,)),
 }
 
@@ -149,3 +152,4 @@ PUSHER = Remedy(
     ("kubectl get observations --field-selector=spec.systemRef.name={system}",),
 )
 OTHER_PROPOSAL = Remedy("an approver, by deciding on a Proposal that is open", ("kubectl get proposals",))
+OFFER = Remedy("whoever may edit Offer {offer}, or its ExternalSystem", ("kubectl edit offer {offer}",))
