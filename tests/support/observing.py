@@ -14,15 +14,15 @@ from affidavit.simulator.server import NAMESPACE
 def attach(monkeypatch, make):
     """`make()` gives an observer for each process of a simulated operator, so that a crash takes its memory too."""
     observers = WeakKeyDictionary()
-    reconcile, perform = operators.reconcile, operators.perform
+    decide, perform = operators.decide, operators.perform
 
     def observer_of(world):
         if world not in observers:
             observers[world] = make()
         return observers[world]
 
-    def observed_pass(world, now):
-        plan = reconcile(world, now)
+    def observed_pass(store, world, now):
+        plan = decide(store, world, now)
         observer_of(world).passed(world, 0.001, len(plan.errors))
         return plan
 
@@ -46,7 +46,7 @@ def attach(monkeypatch, make):
             else:
                 observer.refused(world, request, reply.status)
 
-    monkeypatch.setattr(operators, "reconcile", observed_pass)
+    monkeypatch.setattr(operators, "decide", observed_pass)
     monkeypatch.setattr(operators, "perform", observed_step)
 
 
