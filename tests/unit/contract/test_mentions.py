@@ -111,7 +111,7 @@ def test_nothing_is_refused_that_always_gives_an_answer_and_can_pass():
 @pytest.mark.parametrize(("seconds", "passes"), [(9 * 86400, True), (9 * 86400 + 1, False)])
 def test_a_written_duration_may_have_days_and_other_text_is_left_alone(seconds, passes):
     rule = Rule("""requester == "duration('2d')" && r'\\d' != '' && resource.duration <= duration( '1w2d' )""")
-    assert (rule.violation(resource_variable("a", {}, {}, duration=seconds), "duration('2d')") is None) == passes
+    assert (rule.violation(resource_variable("a", {}, {}, duration=seconds), Asker("duration('2d')")) is None) == passes
 
 
 def test_the_check_costs_no_more_for_many_types():
