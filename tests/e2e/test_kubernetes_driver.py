@@ -3,6 +3,7 @@
 import base64
 import copy
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -57,6 +58,24 @@ def test_on_call_access_is_limited_to_one_role_and_ends_by_itself(ns, payments, 
     assert not alice_can_debug()
     assert {each["metadata"]["name"] for each in payments.list("RoleBinding")} == {"list-bindings", "bind-debug-pods"}
     assert len(ns.list("Proposal")) == 2
+
+
+def test_an_offer_without_a_login_binds_the_requester_for_as_long_as_the_command_runs(ns, payments, rights, tmp_path):
+    system, policy, _ = placed("on-call.yaml", ns, payments)
+    ns.apply(system, policy, placed("on-call-offer.yaml", ns, payments))
+    user = "olga@example.com"
+    ns.bind(user, "ask-for-debug-pods", "Role")
+    olga = payments.bind(user, "affidavit-self-service")
+    assert f"{ns.name}/debug-pods" in ns.as_user(user).affidavit("offers").stdout and not olga.can("list", "pods", group="")
+
+    command = "kubectl", "get", "pods", "-n", payments.name, "--as", user
+    with ThreadPoolExecutor() as pool:
+        options = {"env": {"XDG_CONFIG_HOME": str(tmp_path)}}
+        connect = pool.submit(olga.affidavit, "connect", f"{ns.name}/debug-pods", "--", *command, **options)
+        ns.approver("lead", "on-call").approve(ns.wait_proposal("Pending"))
+        assert "No resources found" in connect.result().stderr
+    ns.wait_proposal("Verified", action="Expire")
+    assert not olga.can("list", "pods", group="")
 
 
 def kubeconfig(ns, account):
