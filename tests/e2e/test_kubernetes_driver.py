@@ -66,7 +66,9 @@ def test_an_offer_without_a_login_binds_the_requester_for_as_long_as_the_command
     user = "olga@example.com"
     ns.bind(user, "ask-for-debug-pods", "Role")
     olga = payments.bind(user, "affidavit-self-service")
-    assert f"{ns.name}/debug-pods" in ns.as_user(user).affidavit("offers").stdout and not olga.can("list", "pods", group="")
+    assert f"{ns.name}/debug-pods" in ns.as_user(user).affidavit("offers").stdout and not olga.can(
+        "list", "pods", group=""
+    )
 
     command = "kubectl", "get", "pods", "-n", payments.name, "--as", user
     with ThreadPoolExecutor() as pool:

@@ -193,7 +193,9 @@ def test_a_request_from_git_stays_ended_and_a_copy_of_it_grants_nothing(automati
     assert ended["status"]["phase"] == "Ended" and health(ended) == "Healthy" and "sealedSecret" not in ended["status"]
     automatic.olga.apply(wish)
 
-    automatic.olga.create(manifest("AccessRequest", "copy", {"annotations": ended["metadata"]["annotations"]}, spec=spec))
+    automatic.olga.create(
+        manifest("AccessRequest", "copy", {"annotations": ended["metadata"]["annotations"]}, spec=spec)
+    )
     automatic.olga.wait_condition("AccessRequest", "copy", "Ready", "False", "Restored")
     automatic.wait_until_nothing_is_left()
     assert automatic.olga.get("AccessRequest", "inc-42")["status"] == ended["status"]

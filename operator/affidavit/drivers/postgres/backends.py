@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from affidavit.contract.values import brief
+from affidavit.drivers.postgres import logins
 from affidavit.drivers.postgres.session import Transaction
 from affidavit.drivers.precheck import Refused
 
@@ -100,7 +101,7 @@ def _logging_in(tx: Transaction) -> set[int | str]:
 def end(tx: Transaction, uses: Collection[Use]) -> dict[Use, str]:
     """Returns once they are gone, with why each remains that does."""
     left = _remaining(tx, uses, ())
-    refusals = {name: _terminate(tx, name) for name in {use.name for use in left}}
+    refusals = {name: _terminate(tx, name, login) for name, login in {(use.name, use.login) for use in left}}
     signalled = {name for name, why in refusals.items() if why is None}
     start = time.monotonic()
 
@@ -123,6 +124,10 @@ def explained(tx: Transaction, remaining: dict[Use, str]) -> str:
 
 
 def cannot_signal(tx: Transaction, login: int) -> str | None:
+    return None if logins.is_for_a_request(tx, login) else _lacks_right(tx, login)
+
+
+def _lacks_right(tx: Transaction, login: int) -> str | None:
     ((needs_superuser, allowed),) = tx.connection.execute(
         """SELECT EXISTS (SELECT FROM pg_roles WHERE oid = $1::oid AND rolsuper) AND NOT rolsuper,
                   pg_has_role('pg_signal_backend', 'USAGE') OR pg_has_role($1::oid, 'USAGE')
@@ -140,13 +145,17 @@ def _remaining(tx: Transaction, uses: Collection[Use], signalled: Collection[int
     return [use for use in still_there if use.name in signalled or use.transaction in (None, now[use.name, use.login])]
 
 
-def _terminate(tx: Transaction, name: int | str) -> str | None:
+def _terminate(tx: Transaction, name: int | str, login: int) -> str | None:
     if isinstance(name, str):
         # Its coordinator may have committed the other branches.
         return "a prepared transaction waits for COMMIT PREPARED or ROLLBACK PREPARED"
     try:
         with tx.step():
+            if logins.is_for_a_request(tx, login) and _lacks_right(tx, login):
+                logins.join(tx, login)
             tx.connection.execute("SELECT pg_terminate_backend($1::int)", [name])
+            # The signal has been sent, and the writer must not stay a member.
+            tx.connection.execute("ROLLBACK TO step")
     except Refused as error:
         return str(error)
     return None

@@ -45,13 +45,23 @@ def set_password(tx: Transaction, key: Key, role: int, *, plaintext: bool) -> No
     passwords.assign(tx, role, tx.secrets[key].encode(), plaintext=plaintext)
 
 
+def is_for_a_request(tx: Transaction, role: int) -> bool:
+    return (_comment(tx, role) or "").startswith(_MARK)
+
+
+def join(tx: Transaction, role: int) -> None:
+    """Whoever created a login may join it, and so end its sessions without being a member of pg_signal_backend."""
+    inheriting = " WITH INHERIT TRUE" if tx.reached.version >= 16 else ""
+    tx.connection.execute(f"GRANT {tx.role(role)} TO CURRENT_USER{inheriting}")
+
+
 def leave_behind(tx: Transaction, role: int) -> bool:
     """Does away with a request's login that still owns something. False for any other role.
 
     Its objects stay with a role that nobody can use. DROP OWNED would lose data, and REASSIGN OWNED would let its
     views and SECURITY DEFINER functions run with the new owner's rights.
     """
-    if not (_comment(tx, role) or "").startswith(_MARK):
+    if not is_for_a_request(tx, role):
         return False
     tx.connection.execute(f"ALTER ROLE {tx.role(role)} NOLOGIN PASSWORD NULL")
     if tx.names[role] != f"{_KEEPER}{role}":
