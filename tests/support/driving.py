@@ -24,6 +24,8 @@ class Driver:
     """The keys of the runner's Secret."""
     secrets_dir: Path | None = None
     action: str = "Apply"
+    request: dict | None = None
+    """The AccessRequest that the Proposal is for, as in its `spec.request`."""
 
     @property
     def types(self):
@@ -75,9 +77,15 @@ class Driver:
             "runner": runner | system | {"builtinImage": "affidavit"},
             "changes": group(changes, "seed"),
             "digest": "sha256:0",
+            "request": self.request,
         }
         execution = execution or str(uuid.uuid4())
         return Frozen(namespace="tests", proposal="proposal", execution=execution, spec=ProposalSpec(**spec))
+
+
+def origin(key, recipient, uid="request-uid"):
+    names = {"namespace": "team", "name": "inc-42", "uid": uid, "systemUID": "system-uid", "offer": "read"}
+    return names | {"maxDuration": "8h", "sealed": {"type": type_of(key), "id": id_of(key), "recipient": recipient}}
 
 
 def hold(execution="00000000-0000-4000-8000-000000000000", **rest):

@@ -3,15 +3,16 @@
 from types import SimpleNamespace
 
 from affidavit.api.kinds import KINDS
-from affidavit.cli import deciding, diff, explain
+from affidavit.cli import asking, deciding, diff, explain, requests
 from affidavit.core.model.effects import Create, Delete, Patch
 from affidavit.kube.errors import ApiError
-from affidavit.service import cluster, refresh, request, wait
+from affidavit.service import access_requests, cluster, refresh, request, wait
 from affidavit.service.cluster import Cluster
 from affidavit.service.diff import preview, sections
 from affidavit.service.explain import explanation
 from affidavit.simulator.server import NAMESPACE
 
+COMMANDS = asking, deciding, diff, explain, requests
 PLURALS = {kind.plural: name for name, kind in KINDS.items()}
 
 
@@ -50,6 +51,8 @@ class Client:
     def create(self, path, body):
         if body["kind"] == "SelfSubjectReview":
             return {"status": {"userInfo": {"username": self.user}}}
+        if body["kind"] == "SelfSubjectAccessReview":
+            return {"status": {"allowed": True}}
         return self._ask(Create(body))
 
     def patch(self, path, body, dry_run=False):
@@ -80,6 +83,6 @@ def selected(raw, labels, fields):
 def simulated_cluster(monkeypatch, sim, user=None, forbidden=(), outages=()):
     """Also puts the commands and the service on the simulator's clock."""
     clock = SimpleNamespace(time=lambda: sim.now, monotonic=lambda: sim.now, sleep=sim.advance)
-    for module in (deciding, diff, explain, cluster, explanation, preview, refresh, request, sections, wait):
+    for module in (*COMMANDS, access_requests, cluster, explanation, preview, refresh, request, sections, wait):
         monkeypatch.setattr(module, "time", clock)
     return Cluster(Client(sim, user, forbidden, outages), NAMESPACE)

@@ -8,10 +8,13 @@ from typing import Any
 from affidavit.api import names
 from affidavit.api.base import Json
 from affidavit.contract.identity import Key, key_of
+from affidavit.simulator.server import NAMESPACE
 
 SYSTEM = "shop"
 SOURCE = "catalog"
 TYPE = "grant"
+OFFER = "read"
+RECIPIENT = "age1jh2q3gqpxqjrzqtutsxxnklegd4vxrzczvqawvc68cav8m753cwsrx9p2j"
 ACCOUNT = "account"
 """A second type, which only some schedules declare."""
 
@@ -59,3 +62,24 @@ def desired(name: str, *entries: str | Json, requester: str | None = None, **spe
     resources = [entry(each) if isinstance(each, str) else each for each in entries]
     usual = {"systemRef": {"name": SYSTEM}, "resources": resources}
     return manifest("DesiredState", name, usual | spec, {names.REQUESTED_BY: requester} if requester else None)
+
+
+def offer(**spec: Any) -> Json:
+    """A sealed login, and one grant for it on each of the chosen tables."""
+    tables = {"name": "tables", "values": ["orders", "invoices"], "multiple": True, "default": "orders"}
+    login = entry("{login}", sealed=True, name="login")
+    usual = {
+        "systemRef": {"name": SYSTEM},
+        "duration": {"default": "1h", "max": "8h"},
+        "login": {"prefix": "jit_"},
+        "parameters": [tables],
+        "resources": [login, {"type": TYPE, "forEach": {"name": ["{parameters.tables}"]}, "dependsOn": ["login"]}],
+    }
+    return manifest("Offer", OFFER, usual | spec)
+
+
+def access_request(name: str, *, namespace: str = "team", requester: str = "olga", **spec: Any) -> Json:
+    usual = {"offerRef": {"name": OFFER, "namespace": NAMESPACE}, "recipient": RECIPIENT}
+    raw = manifest("AccessRequest", name, usual | spec, {names.REQUESTED_BY: requester})
+    raw["metadata"]["namespace"] = namespace
+    return raw

@@ -1,5 +1,6 @@
 """The outside system. Its own log, never the operator's status, is what the promises are judged by."""
 
+import base64
 import math
 from collections import Counter
 from collections.abc import Callable
@@ -75,6 +76,8 @@ class Outside:
         """A grant is refused without the account of its name, and goes when that does."""
         self.locked_out = False
         """While set, the runner's password is wrong."""
+        self.secrets: dict[Key, list[str]] = {}
+        """The sealed secrets that each resource has had. Only the last one works."""
         self.sessions: list[Session] = []
         self.sessions_survive = False
         """While set, a runner lacks the right to end sessions."""
@@ -103,6 +106,13 @@ class Outside:
     def usable(self, key: Key) -> bool:
         """The resource exists in some spelling, or a session still has it."""
         return self.spelled(key) in self.things or any(each.open for each in self.sessions_of(key))
+
+    def new_secret(self, key: Key) -> str:
+        """It only looks sealed: real encryption would keep a seed from replaying exactly."""
+        body = base64.b64encode(f"age-encryption.org/v1 {len(self.log)}".encode()).decode()
+        sealed = f"-----BEGIN AGE ENCRYPTED FILE-----\n{body}\n-----END AGE ENCRYPTED FILE-----\n"
+        self.secrets.setdefault(key, []).append(sealed)
+        return sealed
 
     def open_session(self, key: Key) -> Session:
         key = self.spelled(key)

@@ -55,6 +55,7 @@ class Runner:
         self._results: dict[Key, Result] = {}
         self._failed: set[Key] = set()
         self._uids: dict[Key, str] = {}
+        self._secret: str | None = None
 
     def start(self) -> None:
         self.admitted = True
@@ -143,7 +144,9 @@ class Runner:
         if error := outside.apply(self.frozen.execution, key, change, idempotent=kind.idempotent):
             return "NotMade", error
         entry = outside.log[logged]
-        if entry.after == entry.before and not unlisted:
+        if change.sealed and (change.operation == "Update" or not entry.before):
+            self._secret = outside.new_secret(key)
+        elif entry.after == entry.before and not unlisted:
             return "Found", None
         if change.operation == "Create" and not kind.may_respell:
             self._uids[key] = entry.after[-1].uid
@@ -177,6 +180,7 @@ class Runner:
             skipped=self._skipped,
             errors=self._errors[:8],
             answered=self._answered,
+            sealed_secret=self._secret,
         )
         if self._tells_results and not self._chance.strikes("report-without-results"):
             positions: dict[Result, list[int]] = {}

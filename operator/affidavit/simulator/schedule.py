@@ -199,6 +199,8 @@ class Schedule:
             if self._draws(fault, share / (6 if self.short else 2.5))
         ]
         self._troubles += [partial(self.mishaps.cause, "two-operators")] * self._draws("", 0.03 if self.short else 0.12)
+        if "own-runner" in self.features and self._draws("", 0.4):  # it needs a sleeper, and few schedules have one
+            self._troubles.append(partial(self.mishaps.cause, "sleeper-lost"))
         self._random.shuffle(self._troubles)
         while left := len(self._troubles):
             # Races last milliseconds, so trouble mostly comes on the heels of some write.

@@ -37,7 +37,12 @@ class _Type(ResourceType):
 
 
 def types_with(
-    *, binds_uid: bool = True, may_respell: bool = True, ends_sessions: bool = False, failing: Collection[str] = ()
+    *,
+    binds_uid: bool = True,
+    may_respell: bool = True,
+    ends_sessions: bool = False,
+    reseals: bool = False,
+    failing: Collection[str] = (),
 ) -> Callable[[SystemSpec], Types]:
     """For the setting `types_of`. The traits are those of ResourceType.
 
@@ -50,6 +55,7 @@ def types_with(
         types = {each.name: _Type(each, accounts and each.name == TYPE, failing) for each in spec.types}
         for kind in types.values():
             kind.binds_uid, kind.may_respell, kind.ends_sessions = binds_uid, may_respell, ends_sessions
+            kind.reseals = reseals
         return types
 
     return types_of

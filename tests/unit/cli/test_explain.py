@@ -6,8 +6,9 @@ from affidavit.api.kinds import KINDS
 from affidavit.api.times import parse_time
 from affidavit.cli.main import main
 from affidavit.contract.identity import key_of
-from affidavit.simulator.manifests import desired, entry, grant, policy, system
+from affidavit.simulator.manifests import access_request, desired, entry, grant, offer, policy, system
 from affidavit.simulator.schedule import Schedule
+from affidavit.simulator.server import NAMESPACE
 from affidavit.simulator.simulation import Simulation
 from tests.support.namespace import example
 
@@ -194,7 +195,10 @@ def test_a_hold_is_followed_from_another_desired_state_and_from_the_system(sim, 
 def test_with_nothing_in_the_way_it_says_so_for_every_kind(sim, affidavit):
     auto(sim, mode="Approve")
     sim.settle()
-    sim.approve(sim.proposal())
+    sim.apply(offer(), access_request("inc-42", namespace=NAMESPACE, parameters={"tables": "invoices"}))
+    sim.settle()
+    for each in sim.proposals():
+        sim.approve(each)
     sim.settle()
     for kind in KINDS.keys() - {"Finding"}:
         assert "In the way:   nothing" in affidavit("explain", kind, sim.all(kind)[0]["metadata"]["name"])
