@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from hack.benchmarks import build, changing, ending, growing, machine, restarting
+from hack.benchmarks import build, changing, connecting, ending, growing, machine, restarting
 from hack.benchmarks.figures import Figure, Order, Series
 from tests.support.tools import ROOT
 
@@ -27,6 +27,7 @@ _GROUPS = (
     ({"build": "affidavit build, from 10,000 rows to 100,000"}, _build),
     (growing.ROWS, growing.measure),
     (changing.ROWS, changing.measure),
+    (connecting.ROWS, connecting.measure),
     (ending.ROWS, ending.measure),
     (restarting.ROWS, restarting.measure),
 )

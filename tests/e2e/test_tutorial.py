@@ -22,13 +22,13 @@ def steps():
 
 def test_the_tutorial(ns, shop, tmp_path):
     environment = os.environ | shop.server.env("contractor", shop.password)
-    environment["PGDATABASE"] = "shop"
+    environment |= {"PGDATABASE": "shop", "XDG_CONFIG_HOME": str(tmp_path)}
     environment["PATH"] += f":{package('postgresql')}/bin"
     environment["KUBECONFIG"] = str(shutil.copy(os.environ["KUBECONFIG"], tmp_path))
 
     def run(command):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "env": environment}
-        return subprocess.run(["bash", "-ec", command], check=False, **options)
+        return subprocess.run(["bash", "-ec", command], check=False, cwd=tmp_path, timeout=240, **options)
 
     run(f"kubectl config set-context --current --namespace {ns.name}").check_returncode()
     for command, expected in steps():
@@ -39,3 +39,4 @@ def test_the_tutorial(ns, shop, tmp_path):
             loosely = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
             assert doctest.OutputChecker().check_output(expected, done.stdout, loosely), done.stdout
     assert shop.statements("GRANT") and not shop.grants()
+    assert shop.statements("CREATE ROLE") and not shop.sql("SELECT FROM pg_roles WHERE rolname ^@ 'jit_'")

@@ -17,7 +17,7 @@ def offered(sim, tmp_path, monkeypatch):
 
 
 def test_ask_list_extend_and_withdraw(sim, affidavit, tmp_path):
-    assert "orders, invoices" in affidavit("offers", "-n", NAMESPACE)
+    assert "tables=orders,invoices" in affidavit("offers", "-n", NAMESPACE)
     name = affidavit("request", OFFER, "--set", "tables=orders,invoices", "--wait", data=True)["name"]
     assert {grant("orders"), grant("invoices")} < sim.outside.things.keys()
     assert (tmp_path / "affidavit/key.txt").stat().st_mode & 0o777 == 0o600
