@@ -78,7 +78,7 @@ def await_outcome(cluster: Cluster, asked: AccessRequest, timeout: str) -> tuple
     """It says what the request waits for, each time that changes."""
     told: set[str] = set()
     for request, state in access_requests.wait(cluster, asked, deadline_after(timeout)):  # noqa: B007
-        news = "It is being granted." if state.reason == "Progressing" else f"{state.reason}: {state.message}"
+        news = "It is under way." if state.reason == "Progressing" else f"{state.reason}: {state.message}"
         if state.outcome == "Requested" and state.reason != "NotJudged" and news not in told:
             note(news)
             told.add(news)
