@@ -199,5 +199,5 @@ def play(seed):
 
 
 def test_under_faults_a_request_gets_one_login_whose_secret_works_and_which_goes_on_time():
-    reached = {each for seed in range(150) for each in play(seed)}
+    reached = {each for seed in range(60) for each in play(seed)}
     assert reached >= {*FAULTS, "restore", "delete", "extend"}

@@ -31,7 +31,7 @@ def always(value):
 # since a change to the core shifts every schedule.
 SAFEGUARDS = {
     "the hold": ([(holds, "_overlap", always(False))], "Held until final", 166),
-    "the re-check": ([(starting, "_recheck", always(LiveRead((), guards=True)))], "No change without authority", 0),
+    "the re-check": ([(starting, "_recheck", always(LiveRead((), guards=True)))], "No change without authority", 198),
     "the version precondition": ([(Server, "outdated", always(False))], "No change without authority", 0),
     "the later-read rule": ([(history, "reflects", always(True)), (Read, "answers", always(True))], "At most once", 0),
     "the coverage check": ([(Read, "gap", always(None))], "Not knowing is not absence", 0),
