@@ -17,12 +17,12 @@ IMPATIENT = ["--stall-timeout=8s"]
 PLANTED = """
 import os, time
 from affidavit.controller import engine
-real = engine.reconcile
+real = engine.decide
 def planted(*args):
     if os.path.exists({switch!r}):
         {defect}
     return real(*args)
-engine.reconcile = planted
+engine.decide = planted
 """
 
 
