@@ -995,7 +995,7 @@ spec:
     - expression: 'request.kind.kind == ''DesiredState'' ? [object, oldObject].filter(o,
         o != null) : []'
       name: states
-    - expression: variables.states.exists(o, o.metadata.name.matches('--[0-9a-f]{12}$'))
+    - expression: variables.states.exists(o, o.metadata.name.matches('--request-[0-9a-f]{12}$'))
       name: reservedName
     - expression: variables.reservedName && variables.states.all(o, has(o.spec.request))
       name: derived
@@ -1012,7 +1012,8 @@ spec:
       reason: Forbidden
     - expression: '!variables.reserved || variables.operator || variables.janitor || variables.restoring'
       message: Only the operator writes a DesiredState that has spec.request, or whose name
-        ends in -- and 12 hexadecimal digits. Change or delete the AccessRequest instead.
+        ends in --request- and 12 hexadecimal digits. Change or delete the AccessRequest
+        instead.
       reason: Forbidden
     - expression: '!variables.operator || variables.derived || (object != null && variables.sameContent
         && size(variables.touched) == 0)'

@@ -151,7 +151,7 @@ def test_only_the_operator_writes_a_derived_desired_state_and_it_writes_no_other
     operator, olga = cast.shop.as_user(cast.operator.user), cast.shop.as_user("olga")
     plain = example("contractor")["DesiredState"]["spec"]
     origin = {"namespace": cast.admin.name, "name": "x", "uid": "1", "systemUID": "2", "offer": "shop-read"}
-    derived, name = plain | {"request": origin | {"maxDuration": "8h"}}, "x--0123456789ab"
+    derived, name = plain | {"request": origin | {"maxDuration": "8h"}}, "x--request-0123456789ab"
     for called, spec in ((name, derived), (name, plain), ("x", derived)):
         with refused("Only the operator writes a DesiredState"):
             olga.create(manifest("DesiredState", called, spec=spec))

@@ -9,8 +9,8 @@ from affidavit.api.offer import MAX_VALUES, Connection
 from affidavit.api.scalars import Duration, Id, Label, Name, Text, Word
 from affidavit.api.schema import rule, schema
 
-DERIVED_NAME = "--[0-9a-f]{12}$"
-"""The form of name that is reserved for derived DesiredStates."""
+DERIVED_NAME = "--request-[0-9a-f]{12}$"
+"""The form of name that is reserved for derived DesiredStates. A bare hash will not do: scan and build write those."""
 A_RECIPIENT = "an age public key: age1 and 58 more letters and digits, as `age-keygen -y` prints it"
 MAX_SEALED = 3000
 

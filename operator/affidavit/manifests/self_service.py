@@ -40,4 +40,6 @@ def of_desired_state(state: DesiredState) -> Iterator[Invalid]:
     if state.spec.request:
         yield Invalid(("spec", "request"), "only the operator writes this; apply the AccessRequest instead")
     elif re.search(DERIVED_NAME, state.metadata.name):
-        yield Invalid(("metadata", "name"), "a name that ends in -- and 12 hexadecimal digits is the operator's")
+        yield Invalid(
+            ("metadata", "name"), "a name that ends in --request- and 12 hexadecimal digits is the operator's"
+        )

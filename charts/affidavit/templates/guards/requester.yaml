@@ -8,7 +8,7 @@ variables:
   - name: states
     expression: "request.kind.kind == 'DesiredState' ? [object, oldObject].filter(o, o != null) : []"
   - name: reservedName
-    expression: variables.states.exists(o, o.metadata.name.matches('--[0-9a-f]{12}$'))
+    expression: variables.states.exists(o, o.metadata.name.matches('--request-[0-9a-f]{12}$'))
   - name: derived
     expression: variables.reservedName && variables.states.all(o, has(o.spec.request))
   - name: reserved
@@ -21,7 +21,7 @@ variables:
 validations:
   - expression: "!variables.reserved || variables.operator || variables.janitor || variables.restoring"
     message: >-
-      Only the operator writes a DesiredState that has spec.request, or whose name ends in -- and 12 hexadecimal digits.
+      Only the operator writes a DesiredState that has spec.request, or whose name ends in --request- and 12 hexadecimal digits.
       Change or delete the AccessRequest instead.
   - expression: >-
       !variables.operator || variables.derived ||

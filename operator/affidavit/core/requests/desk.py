@@ -19,8 +19,9 @@ _READ_COUNTS_FOR = 10.0
 
 
 def derived_name(request: AccessRequest) -> str:
-    stem = re.sub("[^a-z0-9]+", "-", request.metadata.name)[:49].strip("-")
-    return f"{stem}--{hashlib.sha256(f'{request.metadata.namespace}/{request.first_uid}'.encode()).hexdigest()[:12]}"
+    stem = re.sub("[^a-z0-9]+", "-", request.metadata.name)[:41].strip("-")
+    digest = hashlib.sha256(f"{request.metadata.namespace}/{request.first_uid}".encode()).hexdigest()
+    return f"{stem}--request-{digest[:12]}"
 
 
 class Desk:
