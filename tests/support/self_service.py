@@ -22,8 +22,8 @@ def psql(*queries):
 class Counter:
     """Olga holds the chart's role in her team's namespace and `request` on the Offer, and nothing else."""
 
-    def __init__(self, shop, team, config, *, mode="Approve", role="affidavit-self-service"):
-        self.shop, self.ns, self.team, self.role = shop, shop.namespace, team, role
+    def __init__(self, shop, team, config, *, mode="Approve"):
+        self.shop, self.ns, self.team = shop, shop.namespace, team
         self.offer = f"{self.ns.name}/{OFFER}"
         self.env = {"XDG_CONFIG_HOME": str(config)}
         objects = example("self-service")
@@ -37,7 +37,7 @@ class Counter:
 
     def person(self, name):
         self.ns.grant(name, ["request"], "offers", names=[OFFER])
-        return self.team.bind(name, self.role)
+        return self.team.bind(name, "affidavit-self-service")
 
     def run(self, *args, **options):
         return self.olga.affidavit(*args, env=self.env, **options)
