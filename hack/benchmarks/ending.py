@@ -30,6 +30,7 @@ Share = tuple[str, Sequence[str], float]
 _THREE = TABLES[:3]
 _SECONDS_TO_GRANT = 0.09  # of each DesiredState whose expiry is to be timed
 _TO_FALL_ASLEEP = 6
+_TO_GATHER = 25  # terms that begin together fill every sleeper, and those are not merged in their last 10 s
 _STOPPED_BEFORE = 20
 
 
@@ -72,7 +73,7 @@ def start_terms(stage: Stage, shares: Sequence[Share], notice: float = 0) -> int
     stage.read()
     stage.settle()
     to_start = (20 if stage.order.trial else _TO_FALL_ASLEEP) + _SECONDS_TO_GRANT * len(shares)
-    moment = math.ceil(time.time() + to_start + notice)
+    moment = math.ceil(time.time() + to_start + (_TO_GATHER if len(shares) > 8 else 0) + notice)
     states = [desired(role, [role], tables, expiresAt=format_time(moment + delay)) for role, tables, delay in shares]
     with stage.client.watch("DesiredState") as watch:
         stage.client.create(*states)
