@@ -104,6 +104,20 @@ spec:
                 maxLength: 1024
                 type: string
                 description: The approver's own words.
+              groups:
+                description: Groups that the approver is in, for the policy's `approval.require`. A guard checks each.
+                items:
+                  maxLength: 1024
+                  type: string
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: set
+              requirement:
+                maxLength: 63
+                minLength: 1
+                type: string
+                description: 'For one that the operator made of an annotation: the entry of `approval.require` that its slot
+                  named.'
             required:
             - proposalRef
             - digest

@@ -86,10 +86,10 @@ spec:
                 items:
                   properties:
                     type:
-                      description: The type of the resources.
+                      description: The type of the resources. `*` is each type that has every key of `id`.
                       maxLength: 63
                       minLength: 1
-                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$|^[*]$
                       type: string
                     id:
                       additionalProperties:
@@ -111,10 +111,10 @@ spec:
                 items:
                   properties:
                     type:
-                      description: The type of the resources.
+                      description: The type of the resources. `*` is each type that has every key of `id`.
                       maxLength: 63
                       minLength: 1
-                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$|^[*]$
                       type: string
                     id:
                       additionalProperties:
@@ -178,6 +178,7 @@ spec:
                     enum:
                     - Report
                     - Approve
+                    - Review
                     - Auto
                     type: string
                     default: Report
@@ -186,6 +187,7 @@ spec:
                     enum:
                     - Report
                     - Approve
+                    - Review
                     - Auto
                     type: string
                     default: Report
@@ -214,7 +216,8 @@ spec:
                 items:
                   properties:
                     expression:
-                      description: A CEL expression over `resource` and `requester` that must be true.
+                      description: A CEL expression over `resource`, `requester`, `offer` and `justification` that must be
+                        true.
                       maxLength: 4096
                       minLength: 1
                       type: string
@@ -237,6 +240,15 @@ spec:
                 - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
                   rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                 description: Makes an expiry compulsory, and no further away than this.
+              maxTotalDuration:
+                maxLength: 48
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                  rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                  rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
+                description: Makes an expiry compulsory, and bounds a term with all its extensions.
               approval:
                 properties:
                   quorum:
@@ -261,6 +273,40 @@ spec:
                       be approved.
                     type: boolean
                     default: false
+                  require:
+                    description: Each entry needs an approver of its own.
+                    items:
+                      properties:
+                        name:
+                          description: What people call it, and the slot of its annotation.
+                          maxLength: 40
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        groups:
+                          description: The approver must be in one of these, as the API server knows them.
+                          items:
+                            maxLength: 1024
+                            type: string
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  reviewWithin:
+                    description: 'In the mode Review: how long after the start the review is overdue.'
+                    maxLength: 48
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                      rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                    - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                      rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
+                    default: 24h
                 type: object
                 description: Who must agree.
                 default: {}
@@ -282,6 +328,56 @@ spec:
                 default: 5m
               suspend:
                 description: Starts nothing under this policy. Terms still end.
+                type: boolean
+                default: false
+              windows:
+                description: When changes may start. Terms end at any time.
+                items:
+                  properties:
+                    kind:
+                      description: Nothing starts inside a Deny window, nor outside the Allow ones if there are any.
+                      enum:
+                      - Allow
+                      - Deny
+                      type: string
+                    schedule:
+                      description: 'When it begins: a cron expression of five fields.'
+                      maxLength: 256
+                      type: string
+                    duration:
+                      description: How long it lasts, in elapsed time.
+                      maxLength: 48
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                        rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                      - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                        rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
+                    timeZone:
+                      description: The zone of the schedule, such as Europe/Berlin.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                      default: UTC
+                  required:
+                  - kind
+                  - schedule
+                  - duration
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+              notify:
+                description: The chart's named webhooks that hear of its Proposals.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  type: string
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: set
+              revoke:
+                description: Admits no claim that a resource be present, ends every term, and prunes as firmly as a term ends.
                 type: boolean
                 default: false
             required:
@@ -386,6 +482,12 @@ spec:
                 - clearedBy
                 type: object
                 description: What holds it up, if anything.
+              opensAt:
+                format: date-time
+                maxLength: 40
+                pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
+                description: 'While its windows let nothing start: the earliest time at which they may.'
             type: object
             description: Whether the policy is in force.
             default:

@@ -97,7 +97,7 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                   hash:
-                    description: A hash of its spec, `suspend` aside.
+                    description: A hash of its spec, without `suspend`, `windows` and `notify`.
                     maxLength: 63
                     minLength: 1
                     type: string
@@ -148,8 +148,44 @@ spec:
                         description: The requester's own approval does not count. A DesiredState without a requester cannot
                           then be approved.
                         type: boolean
+                      require:
+                        description: Each entry needs an approver of its own.
+                        items:
+                          properties:
+                            name:
+                              description: What people call it, and the slot of its annotation.
+                              maxLength: 40
+                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            groups:
+                              description: The approver must be in one of these, as the API server knows them.
+                              items:
+                                maxLength: 1024
+                                type: string
+                              maxItems: 16
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - name
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      reviewWithin:
+                        description: 'In the mode Review: how long after the start the review is overdue.'
+                        maxLength: 48
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                          rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                        - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                          rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
                     type: object
                     description: Its approval rules.
+                  revoke:
+                    type: boolean
+                    description: It has `revoke`, so a Prune takes as much as it can and ends sessions, as an Expire does.
                 required:
                 - name
                 - hash
@@ -184,9 +220,10 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               mode:
-                description: Whether it needs approval.
+                description: Whether people decide before the start, afterwards, or not at all.
                 enum:
                 - Approve
+                - Review
                 - Auto
                 type: string
               escalation:
@@ -195,8 +232,9 @@ spec:
                 - MaxChanges
                 - FollowUp
                 - Flapping
+                - Unreviewable
                 type: string
-                description: Why it needs approval although the policy says Auto.
+                description: Why it needs approval although the policy says Auto or Review.
               runner:
                 properties:
                   secretRef:
@@ -823,6 +861,36 @@ spec:
                 pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
                 description: When it was first seen to have its authority.
+              awaited:
+                description: The entries of `approval.require` for which one more approver would help.
+                items:
+                  properties:
+                    name:
+                      description: What people call it, and the slot of its annotation.
+                      maxLength: 40
+                      minLength: 1
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    groups:
+                      description: The approver must be in one of these, as the API server knows them.
+                      items:
+                        maxLength: 1024
+                        type: string
+                      maxItems: 16
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+              opensAt:
+                format: date-time
+                maxLength: 40
+                pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
+                description: 'If its policy''s windows have held it back: until when.'
               execution:
                 properties:
                   startedAt:

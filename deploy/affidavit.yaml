@@ -559,6 +559,8 @@ spec:
       expression: oldObject != null && object.metadata.?finalizers == oldObject.metadata.?finalizers
     - expression: request.operation == 'CREATE' && !variables.operator && !variables.restoring
       name: direct
+    - expression: object.spec.?groups.orValue([]).filter(g, !(g in request.userInfo.?groups.orValue([])))
+      name: claimedGroups
   validations:
     - expression: object == null || object.metadata.?labels[?'affidavit.dev/canary'].orValue('') != 'approvals'
       message: affidavit canary approvals
@@ -571,6 +573,13 @@ spec:
         .name(object.spec.policyRef.name).check(''approve'').allowed()'
       messageExpression: variables.caller + ' lacks the verb approve on changepolicies/'
         + object.spec.policyRef.name
+      reason: Forbidden
+    - expression: '!variables.direct || size(variables.claimedGroups) == 0'
+      message: An Approval may list only groups that you are in.
+      messageExpression: variables.caller + ' is not in the group ' + variables.claimedGroups[0]
+      reason: Forbidden
+    - expression: '!variables.direct || !has(object.spec.requirement)'
+      message: Only the operator sets spec.requirement. List your groups in spec.groups.
       reason: Forbidden
     - expression: '!variables.direct || object.metadata.?ownerReferences.orValue([]).all(o,
         o.kind == ''Proposal'' && o.apiVersion.startsWith(''affidavit.dev/'') && o.name
@@ -747,6 +756,15 @@ spec:
       name: signed
     - expression: object.spec.policyRef.name
       name: policy
+    - expression: object.spec.policyRef.approval.?require.orValue([])
+      name: required
+    - expression: variables.required.filter(r, ('affidavit.dev/approved-by.' + r.name)
+        in variables.approvals && !r.?groups.orValue([]).exists(g, g in request.userInfo.?groups.orValue([])))
+      name: unqualified
+    - expression: size(variables.required) >= object.spec.policyRef.approval.?quorum.orValue(1)
+        && variables.approvals.exists(k, k != 'affidavit.dev/denied-by' && !variables.required.exists(r,
+        k == 'affidavit.dev/approved-by.' + r.name))
+      name: useless
     - expression: authorizer.group('affidavit.dev').resource('changepolicies').namespace(request.namespace)
         .name(variables.policy).check('approve').allowed()
       name: mayApprove
@@ -767,6 +785,17 @@ spec:
     - expression: variables.restoring || size(variables.approvals) == 0 || variables.mayApprove
       messageExpression: variables.caller + ' lacks the verb approve on changepolicies/'
         + variables.policy
+      reason: Forbidden
+    - expression: variables.restoring || size(variables.unqualified) == 0
+      message: That slot is for the members of other groups.
+      messageExpression: variables.caller + ' cannot approve for ' + variables.unqualified[0].name
+        + ', which takes the group ' + variables.unqualified[0].?groups.orValue([]).join('
+        or ')
+      reason: Forbidden
+    - expression: variables.restoring || !variables.useless
+      message: This Proposal needs approvers from certain groups. Use kubectl approve.
+      messageExpression: '''Say whom you approve for, with one of the annotations '' + variables.required.map(r,
+        ''affidavit.dev/approved-by.'' + r.name).join('', '') + ''; or use kubectl approve'''
       reason: Forbidden
     - expression: variables.restoring || size(variables.releases) == 0 || variables.mayRelease
       messageExpression: variables.caller + ' lacks the verb release on changepolicies/'

@@ -10,7 +10,7 @@ image:
 # One replica works at a time, and a second takes over its Lease. With 0, run `affidavit operator` elsewhere.
 replicas: 1
 
-# The ceiling on every policy's modes: Report, Approve or Auto. Terms end whatever it says.
+# The ceiling on every policy's modes: Report, Approve, Review or Auto. Terms end whatever it says.
 maxMode: Auto
 
 # The namespaces that this release serves and guards. They must exist. When empty, it serves all of them.
@@ -57,12 +57,16 @@ monitoring:
     enabled: false
     labels: {grafana_dashboard: "1"}
 
+# Hears of the Proposals of every policy.
 webhook:
   # A Secret in the release's namespace that holds the URL. When empty, there is no webhook.
   secretName: ""
   secretKey: url
   format: slack  # or cloudevents
-  reasons: [AwaitingApproval, Held, Overdue, Unconverged]
+  reasons: [AwaitingApproval, AwaitingReview, ReviewOverdue, Held, Overdue, Unconverged]
+# By name, with the same keys. Each hears of the policies that name it in `notify`, by default with EndsSoon too.
+#   security: {secretName: security-slack}
+webhooks: {}
 
 logLevel: info
 logFormat: json  # or text

@@ -10,6 +10,7 @@ from affidavit.service import access_requests, cluster, refresh, request, wait
 from affidavit.service.cluster import Cluster
 from affidavit.service.diff import preview, sections
 from affidavit.service.explain import explanation
+from affidavit.service.offboarding import acting, plan, remains
 from affidavit.simulator.server import NAMESPACE
 
 COMMANDS = asking, deciding, diff, explain, requests
@@ -18,6 +19,7 @@ PLURALS = {kind.plural: name for name, kind in KINDS.items()}
 
 class Client:
     namespace = NAMESPACE
+    groups = ()
 
     def __init__(self, sim, user, forbidden, outages):
         self.sim, self.user, self.forbidden, self.outages = sim, user or "admin", forbidden, outages
@@ -48,18 +50,21 @@ class Client:
             if write.kind == place(path)[0] and selected(write.after or write.before, None, fields):
                 yield "MODIFIED" if write.after else "DELETED", write.after or write.before
 
-    def create(self, path, body):
+    def create(self, path, body, dry_run=False):
         if body["kind"] == "SelfSubjectReview":
-            return {"status": {"userInfo": {"username": self.user}}}
+            return {"status": {"userInfo": {"username": self.user, "groups": self.groups}}}
         if body["kind"] == "SelfSubjectAccessReview":
             return {"status": {"allowed": True}}
-        return self._ask(Create(body))
+        return None if dry_run else self._ask(Create(body))
 
     def patch(self, path, body, dry_run=False):
         return None if dry_run else self._ask(Patch(*place(path), body))
 
-    def delete(self, path, uid, version=None):
-        return self._ask(Delete(*place(path), uid, version))
+    def delete(self, path, uid="", version=None, dry_run=False):
+        if f"delete {place(path)[0]}" in self.forbidden:
+            raise ApiError(403, "Forbidden", f"{self.user} cannot delete it")
+        uid = uid or self.get(path)["metadata"]["uid"]
+        return None if dry_run else self._ask(Delete(*place(path), uid, version))
 
     def _ask(self, effect):
         if not (reply := self.sim.server.handle(effect, "user")).ok:
@@ -83,6 +88,7 @@ def selected(raw, labels, fields):
 def simulated_cluster(monkeypatch, sim, user=None, forbidden=(), outages=()):
     """Also puts the commands and the service on the simulator's clock."""
     clock = SimpleNamespace(time=lambda: sim.now, monotonic=lambda: sim.now, sleep=sim.advance)
-    for module in (*COMMANDS, access_requests, cluster, explanation, preview, refresh, request, sections, wait):
+    services = access_requests, acting, cluster, explanation, plan, preview, refresh, remains, request, sections, wait
+    for module in (*COMMANDS, *services):
         monkeypatch.setattr(module, "time", clock)
     return Cluster(Client(sim, user, forbidden, outages), NAMESPACE)

@@ -60,6 +60,9 @@ spec:
             - --webhook-reason={{ . }}
             {{- end }}
             {{- end }}
+            {{- range $name, $hook := .Values.webhooks }}
+            - --named-webhook={{ $name }}={{ $hook.format | default "slack" }}{{ with $hook.reasons }}:{{ join "," . }}{{ end }}
+            {{- end }}
             - --keep-proposals={{ int .Values.retention.proposals }}
             - --keep-proposals-for={{ .Values.retention.age }}
             {{- if or .Values.restorers.users .Values.restorers.groups }}
@@ -79,6 +82,11 @@ spec:
               valueFrom:
                 # Optional, because terms must end even when chat is misconfigured. An alert tells of it.
                 secretKeyRef: {name: {{ quote . }}, key: {{ quote $.Values.webhook.secretKey }}, optional: true}
+            {{- end }}
+            {{- range $name, $hook := .Values.webhooks }}
+            - name: AFFIDAVIT_WEBHOOK_URL_{{ upper $name | replace "-" "_" }}
+              valueFrom:
+                secretKeyRef: {name: {{ quote $hook.secretName }}, key: {{ $hook.secretKey | default "url" | quote }}, optional: true}
             {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}

@@ -5,8 +5,8 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from affidavit.api.base import Model, Object, Ref, Status, UidRef
-from affidavit.api.scalars import Message, Name, Text
-from affidavit.api.schema import IMMUTABLE, READY_COLUMNS, Column
+from affidavit.api.scalars import Message, Name, Text, Word
+from affidavit.api.schema import IMMUTABLE, READY_COLUMNS, SET, Column
 
 Decision = Literal["Approve", "Deny"]
 
@@ -24,6 +24,10 @@ class ApprovalSpec(Model):
     """A denial before the start wins."""
     comment: Message | None = None
     """The approver's own words."""
+    groups: Annotated[list[Text], Field(max_length=256), SET] = []
+    """Groups that the approver is in, for the policy's `approval.require`. A guard checks each."""
+    requirement: Word | None = None
+    """For one that the operator made of an annotation: the entry of `approval.require` that its slot named."""
 
 
 class Approval(Object):

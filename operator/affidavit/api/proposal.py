@@ -7,12 +7,13 @@ from pydantic import Field
 from affidavit.api.base import Json, Model, Object, Status, UidRef
 from affidavit.api.desired import MAX_ENTRIES, MAX_RESOURCES, Justification
 from affidavit.api.origin import Origin, SealedSecret
-from affidavit.api.policy import ApprovalRules, EvidenceSpec
+from affidavit.api.policy import ApprovalRules, EvidenceSpec, Requirements
 from affidavit.api.scalars import Duration, ForEach, Id, Label, Message, Name, Text, Time, Word
 from affidavit.api.schema import IMMUTABLE, SET, SYSTEM_COLUMN, Column, keyed_by
 from affidavit.api.system import DriverName, RunnerPod, TypeSpec
 
 Action = Literal["Apply", "Extend", "Prune", "Expire"]
+Escalation = Literal["MaxMode", "MaxChanges", "FollowUp", "Flapping", "Unreviewable"]
 Operation = Literal["Create", "Update", "Delete", "Extend"]
 Phase = Literal[
     "Pending",
@@ -83,11 +84,13 @@ class FrozenPolicy(Model):
     name: Label
     """The policy under which the changes are made; for Expire, under which they were granted."""
     hash: Word
-    """A hash of its spec, `suspend` aside."""
+    """A hash of its spec, without `suspend`, `windows` and `notify`."""
     evidence: EvidenceSpec
     """Its evidence settings. They also govern the end of any term."""
     approval: ApprovalRules
     """Its approval rules."""
+    revoke: bool | None = None
+    """It has `revoke`, so a Prune takes as much as it can and ends sessions, as an Expire does."""
 
 
 class FrozenRunner(RunnerPod):
@@ -125,10 +128,10 @@ class ProposalSpec(Model):
     """The DesiredState, for Apply and Extend."""
     ends: Annotated[list[Name], Field(max_length=MAX_RESOURCES), SET] = []
     """For Expire: the Proposals whose terms it ends."""
-    mode: Literal["Approve", "Auto"]
-    """Whether it needs approval."""
-    escalation: Literal["MaxMode", "MaxChanges", "FollowUp", "Flapping"] | None = None
-    """Why it needs approval although the policy says Auto."""
+    mode: Literal["Approve", "Review", "Auto"]
+    """Whether people decide before the start, afterwards, or not at all."""
+    escalation: Escalation | None = None
+    """Why it needs approval although the policy says Auto or Review."""
     runner: FrozenRunner | None = None
     """What will run. Extend runs nothing."""
     requester: Text | None = None
@@ -193,6 +196,10 @@ class ProposalStatus(Status):
     """Raised when a Job or hold is given up before the start, so that neither can be used afterwards."""
     approved_at: Time | None = None
     """When it was first seen to have its authority."""
+    awaited: Requirements = []
+    """The entries of `approval.require` for which one more approver would help."""
+    opens_at: Time | None = None
+    """If its policy's windows have held it back: until when."""
     execution: Execution | None = None
     """Set once, by the commit."""
     ended_at: Time | None = None

@@ -13,6 +13,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
+from affidavit.api.approval import Decision
 from affidavit.api.base import Model
 from affidavit.api.desired import MAX_RESOURCES
 from affidavit.api.proposal import Phase
@@ -30,7 +31,7 @@ _HASH_LENGTH = 8
 _NO_HASH = "-" * _HASH_LENGTH
 
 
-EarlyReason = Literal["Deleted", "Dropped", "Shortened"]
+EarlyReason = Literal["Deleted", "Dropped", "Shortened", "Denied", "Revoked"]
 
 
 class Read(Model):
@@ -42,15 +43,27 @@ class EarlyEnd(Model):
     positions: str
     at: str
     reason: EarlyReason
-    """What happened to the DesiredState, to the entry, or to the expiry."""
+    """What happened to the DesiredState, the entry or the expiry; or what a reviewer or a policy did."""
     by: str | None = None
-    """Who wrote the DesiredState that way. Kubernetes does not tell an operator who deleted one."""
+    """The author, reviewer or policy. Kubernetes does not tell an operator who deleted a DesiredState."""
+
+
+class Review(Model):
+    decision: Decision
+    by: list[str]
+    at: str
 
 
 class Record(Model):
     format: Literal[1] = 1
     started_at: str
     approvers: list[str] = []
+    review: Review | None = None
+    """In the mode Review: what was decided after the start."""
+    review_unguarded: bool | None = None
+    """The guards were missing while the review was awaited, so it could have been forged."""
+    held_since: dict[str, str] = {}
+    """By the start of an earlier term: the positions of the changes that continue it without a break."""
     lookalikes: str = ""
     """Positions of the creates for which a read showed another spelling of the id before the start."""
     repeats: bool | None = None

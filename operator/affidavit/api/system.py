@@ -187,6 +187,8 @@ class SystemStatus(Status):
     """Why terms cannot be ended now, from the last Expire or check. Ready may give another cause first."""
     max_mode: Mode | None = None
     """The deployment's ceiling on every policy's modes."""
+    webhooks: Annotated[list[Word], Field(max_length=64)] = []
+    """The deployment's named webhooks, for a policy's `notify`."""
 
 
 class ExternalSystem(Object):

@@ -1,6 +1,5 @@
 """What `approve`, `deny` and `release` share: show a Proposal, ask, and report."""
 
-import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +9,7 @@ import click
 from affidavit.cli import proposals
 from affidavit.cli.connection import cluster_options
 from affidavit.cli.references import is_kind, reference
-from affidavit.cli.terminal import Failure, output_option, print_data, safe
+from affidavit.cli.terminal import confirm, output_option, print_data, safe
 from affidavit.contract.wording import counted
 from affidavit.service.access.document import of_opening
 from affidavit.service.cluster import Cluster
@@ -39,7 +38,7 @@ def show_and_ask(verdict: Verdict, cluster: Cluster, name: str, yes: bool, outpu
             decide(cluster, decision, dry_run=True)
         click.echo(proposals.describe(shown, time.time(), given["everything"]), err=output is not None)
         if not yes:
-            _confirm(f"{_question(shown)} as {safe(shown.caller)}?")
+            confirm(f"{_question(shown)} as {safe(shown.caller)}?", "nothing was decided")
         earlier = decide(cluster, decision)
     if output:
         names_it = {"namespace": cluster.namespace, "proposal": decision.proposal, "digest": decision.digest}
@@ -69,10 +68,3 @@ def _question(shown: Review) -> str:
         "released": "Vouch that no work remains",
         "written off": f"Write off {counted(len(shown.changes), 'term')}",
     }[shown.decision.verdict]
-
-
-def _confirm(question: str) -> None:
-    if not sys.stdin.isatty():
-        raise Failure("there is no terminal to ask on; nothing was decided. Pass --yes to decide without being asked")
-    if not click.confirm(question, err=True):
-        raise Failure("nothing was decided", status=1)

@@ -5,7 +5,7 @@ from importlib import import_module
 import click
 
 _FOR_REQUESTERS = "offers", "connect", "request", "requests", "extend", "withdraw"
-_FOR_OWNERS = "diff", "explain", "approve", "deny", "release", "refresh", "scan", "validate", "build"
+_FOR_OWNERS = "diff", "explain", "approve", "deny", "release", "offboard", "refresh", "scan", "validate", "build"
 _FOR_AUDITORS = "who-can", "what-can", "report"
 _PROGRAMS = "simulate", "uninstall-check", "operator", "collect", "run", "seal"
 COMMANDS = (*_FOR_REQUESTERS, *_FOR_OWNERS, *_FOR_AUDITORS, *_PROGRAMS)

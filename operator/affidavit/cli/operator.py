@@ -1,6 +1,7 @@
 """`affidavit operator`."""
 
 import asyncio
+import re
 from typing import Any
 
 import click
@@ -8,13 +9,26 @@ import click
 from affidavit.api.times import parse_duration
 from affidavit.cli.terminal import Failure
 
+_REASONS = ("AwaitingApproval", "AwaitingReview", "ReviewOverdue", "Held", "Overdue", "Unconverged")
+_NAMED_WEBHOOK = re.compile(r"([a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?)=(slack|cloudevents)(?::([A-Za-z,]+))?")
+
+
+def _named_webhooks(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[tuple[str, str, Any]]:
+    found = [match for each in given if (match := _NAMED_WEBHOOK.fullmatch(each))]
+    if len({each[1] for each in found}) < len(given):
+        raise click.BadParameter("give NAME=slack or NAME=cloudevents, each NAME once and in lower case")
+    return [(each[1], each[2], tuple(each[3].split(",")) if each[3] else (*_REASONS, "EndsSoon")) for each in found]
+
 
 @click.command("operator")
 @click.option("--image", envvar="AFFIDAVIT_IMAGE", required=True, help="Affidavit's image, for collectors and runners.")
 @click.option("--image-pull-policy", type=click.Choice(["IfNotPresent", "Always", "Never"]), default="IfNotPresent")
 @click.option("--image-pull-secret", "pull_secrets", multiple=True, help="A pull Secret in each system's namespace.")
 @click.option(
-    "--max-mode", type=click.Choice(["Report", "Approve", "Auto"]), default="Auto", help="The ceiling on every policy."
+    "--max-mode",
+    type=click.Choice(["Report", "Approve", "Review", "Auto"]),
+    default="Auto",
+    help="The ceiling on every policy.",
 )
 @click.option("-n", "--namespace", "namespaces", multiple=True, help="Serve only this namespace. May be repeated.")
 @click.option("--request-namespace", "request_namespaces", multiple=True, help="With -n: take AccessRequests here too.")
@@ -29,9 +43,17 @@ from affidavit.cli.terminal import Failure
     "--webhook-reason",
     "webhook_reasons",
     multiple=True,
-    default=("AwaitingApproval", "Held", "Overdue", "Unconverged"),
+    default=_REASONS,
     show_default=True,
     help="A reason of Proposals' Events to post. May be repeated.",
+)
+@click.option(
+    "--named-webhook",
+    "named_webhooks",
+    multiple=True,
+    metavar="NAME=FORMAT[:REASON,...]",
+    callback=_named_webhooks,
+    help="For policies' `notify`. It posts to $AFFIDAVIT_WEBHOOK_URL_NAME. May be repeated.",
 )
 @click.option("--keep-proposals", type=click.IntRange(0), default=100, help="Ended Proposals to keep for each system.")
 @click.option("--keep-proposals-for", type=parse_duration, default="168h", metavar="DURATION", show_default=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from affidavit.api.base import Json
 from affidavit.api.times import parse_time
-from affidavit.cli.proposals import approvals_needed, labelled, listed
+from affidavit.cli.proposals import authority_needed, labelled, listed
 from affidavit.cli.terminal import safe
 from affidavit.contract.changes import group
 from affidavit.service.diff.lines import Section
@@ -26,8 +26,9 @@ def as_text(section: Section, now: float, everything: bool) -> Iterator[str]:
 def _heading(fate: Fate, asked: bool) -> str:
     if fate.refused or fate.policy is None:
         return "REFUSED" if fate.refused else "Nothing would be changed"
-    if fate.mode == "Approve":
-        return f"Approve: under policy {fate.policy.name} it {approvals_needed(fate.policy.spec.approval, asked)}"
+    if fate.mode in ("Approve", "Review"):
+        needs = authority_needed(fate.mode, fate.policy.frozen.approval, asked)
+        return f"{fate.mode}: under policy {fate.policy.name} it {needs}"
     what = "runs with NO approval" if fate.mode == "Auto" else "is only reported"
     return f"{fate.mode}: under policy {fate.policy.name} it {what}"
 
@@ -37,7 +38,9 @@ def as_data(section: Section) -> Json:
         fate._asdict()
         | {
             "policy": fate.policy and fate.policy.name,
-            "approval": fate.policy.spec.approval.dump() if fate.policy and fate.mode == "Approve" else None,
+            "approval": fate.policy.frozen.approval.dump()
+            if fate.policy and fate.mode in ("Approve", "Review")
+            else None,
             "changes": [{name: part for name, part in each.items() if name != "key"} for each in group(changes, "")],
         }
         for fate, changes in section.outlook.items()

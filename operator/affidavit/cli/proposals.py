@@ -16,7 +16,7 @@ from affidavit.cli.access import opened
 from affidavit.cli.terminal import safe, table
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key, compact, id_of, key_of, show, type_of
-from affidavit.contract.wording import ESCALATIONS, counted, moment
+from affidavit.contract.wording import ESCALATIONS, counted, moment, required
 from affidavit.service.decide import Review
 
 _ONE_A_LINE = 12
@@ -55,6 +55,9 @@ def without(failure: FailedRun | None, message: str) -> str:
 
 def _consequences(shown: Review, now: float) -> Iterator[tuple[str, object]]:
     yield "Last attempt", shown.last_failure and failed(shown.last_failure, now)
+    yield "You approve for", shown.fills and required(shown.fills, "or")
+    if shown.decision.verdict == "denied" and shown.proposal.spec.mode == "Review":
+        yield "Then", "what it granted is taken back, and its DesiredState is not granted that again"
     if shown.decision.verdict == "written off":
         yield "You accept", "that these terms close with NOTHING undone: what they granted stays in the system"
         yield "Not released", shown.busy and "its execution is not final, and keeps its hold"
@@ -67,14 +70,20 @@ def _consequences(shown: Review, now: float) -> Iterator[tuple[str, object]]:
         yield "Then", "after a new read, other Proposals may change these resources"
 
 
-def approvals_needed(rules: ApprovalRules, asked: bool) -> str:
-    return f"needs {counted(rules.quorum, 'approval')}" + ", not the requester's" * (rules.exclude_requester and asked)
+def authority_needed(mode: str, rules: ApprovalRules, asked: bool) -> str:
+    if mode == "Auto":
+        return "needs no approval"
+    needs = f"needs {counted(rules.people, 'approval')}"
+    if mode == "Review":
+        needs = f"starts UNAPPROVED, and {needs} within {rules.review_within}"
+    needs += f", one each from {required(rules.require)}" if rules.require else ""
+    return needs + ", not the requester's" * ((rules.exclude_requester or mode == "Review") and asked)
 
 
 def _heading(proposal: Proposal, now: float) -> str:
     spec, meta, status = proposal.spec, proposal.metadata, proposal.status
     asked = spec.desired_state_ref is not None
-    needs = approvals_needed(spec.policy_ref.approval, asked) if spec.mode == "Approve" else "needs no approval"
+    needs = authority_needed(spec.mode, spec.policy_ref.approval, asked)
     if spec.escalation:
         needs += f", since {ESCALATIONS[spec.escalation]}"
     reads = (f"{each.source}, read {moment(parse_time(each.read_at), now)}" for each in spec.evidence)
@@ -92,6 +101,7 @@ def _heading(proposal: Proposal, now: float) -> str:
             *_runner(proposal),
             ("Digest", spec.digest),
             ("State", f"{status.phase}: {status.message}" if status.phase else "new"),
+            ("Review", (review := status.condition("Reviewed")) and review.message),
         ]
     )
 

@@ -32,6 +32,13 @@ def note(text: object) -> None:
     click.echo(safe(text), err=True)
 
 
+def confirm(question: str, otherwise: str) -> None:
+    if not sys.stdin.isatty():
+        raise Failure(f"there is no terminal to ask on; {otherwise}. Pass --yes to go ahead without being asked")
+    if not click.confirm(question, err=True):
+        raise Failure(otherwise, status=1)
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Aligned columns as kubectl prints them, every cell made safe and none cut. An empty header prints no line."""
     lines = [[safe("" if cell is None else cell) for cell in row] for row in (header, *rows) if row]

@@ -13,8 +13,9 @@ from affidavit.manifests.review import review
 @click.command("validate")
 @click.argument("paths", metavar="PATH...", nargs=-1)
 @click.option("-f", "--filename", "more", metavar="PATH", multiple=True, help="The same as a PATH, as kubectl has it.")
+@click.option("--webhook", "webhooks", metavar="NAME", multiple=True, help="A name in the chart's `webhooks`.")
 @output_option
-def command(paths: tuple[str, ...], more: tuple[str, ...], output: str | None) -> None:
+def command(paths: tuple[str, ...], more: tuple[str, ...], webhooks: tuple[str, ...], output: str | None) -> None:
     """Check manifests with no cluster.
 
     A PATH is a file, a folder, or - for standard input. Lists all that the API server would refuse or the operator
@@ -26,7 +27,7 @@ def command(paths: tuple[str, ...], more: tuple[str, ...], output: str | None) -
     manifests = read_manifests(paths + more)
     if not (manifests.objects or manifests.others or manifests.problems):
         raise Failure("there are no objects to check", 1)
-    found = review(manifests, time.time())
+    found = review(manifests, time.time(), webhooks or None)
     if output:
         listed = {
             name: [{"file": each.file, "line": each.line, "message": each.message} for each in problems]

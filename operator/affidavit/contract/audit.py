@@ -12,6 +12,7 @@ from affidavit.api.approval import Approval, ApprovalSpec
 from affidavit.api.base import Model
 from affidavit.api.finding import Finding, FindingSpec
 from affidavit.api.origin import Origin
+from affidavit.api.policy import ApprovalRules
 from affidavit.api.proposal import ENDED, Action, ChangeGroup, EvidenceRef, Phase, Proposal
 from affidavit.api.record import Record
 from affidavit.api.request import AccessRequest, RequestSpec
@@ -39,6 +40,10 @@ class ProposalFacts(Model):
     justification: str | None = None
     evidence: list[EvidenceRef] = []
     request: Origin | None = None
+    approval: ApprovalRules | None = None
+    """The policy's rules, unless the mode is Auto."""
+    opens_at: Time | None = None
+    """Until when the policy's windows held it back."""
     image: str | None = None
     phase: Phase | None = None
     message: str | None = None
@@ -108,12 +113,16 @@ def history(proposal: Proposal, record: Record | None) -> Iterator[Entry]:
     """What has happened to a Proposal so far, but for decisions."""
     status = proposal.status
     yield of_proposal(proposal, "proposed", proposal.metadata.creation_timestamp or "", proposal.spec.requester)
+    if status.opens_at and status.approved_at:
+        yield of_proposal(proposal, "deferred", status.approved_at, detail=status.opens_at)
     if began := status.execution or record:
         yield of_proposal(proposal, "started", began.started_at)
     if record and record.released_at:
         yield of_proposal(proposal, "released", record.released_at, record.released_by)
     if status.phase in ENDED and status.ended_at:
         yield of_proposal(proposal, "ended", status.ended_at)
+    if record and record.review:
+        yield of_proposal(proposal, "reviewed", record.review.at, ", ".join(record.review.by))
     if record and record.discharged_at and record.written_off_by:
         yield of_proposal(proposal, "written-off", record.discharged_at, record.written_off_by)
     elif record and record.discharged_at:
@@ -149,6 +158,8 @@ def facts_of(proposal: Proposal, record: Record | None) -> ProposalFacts:
         justification=spec.justification,
         evidence=spec.evidence,
         request=spec.request,
+        approval=None if spec.mode == "Auto" else spec.policy_ref.approval,
+        opens_at=proposal.status.opens_at,
         image=(spec.runner.image or spec.runner.builtin_image) if spec.runner else None,
         phase=proposal.status.phase,
         message=proposal.status.message,

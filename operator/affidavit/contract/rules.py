@@ -26,6 +26,7 @@ class Asker(NamedTuple):
 
     requester: str = ""
     offer: str = ""
+    justification: str = ""
 
 
 @cache
@@ -143,8 +144,8 @@ class Rule:
         except TooCostly as excess:
             return clip(f"{self.message} (it {excess})")
 
-    def violations(self, resource: Json, identities: Iterable[Mapping[str, str]]) -> list[str | None]:
-        """`violation` under each id, with no requester. Ids that agree in what it reads share one evaluation."""
+    def violations(self, resource: Json, identities: Iterable[Mapping[str, str]], asker: Asker) -> list[str | None]:
+        """`violation` under each id. Ids that agree in what it reads share one evaluation."""
         members, id_keys = self._reads
         # With `type`, the members have no common type for the compiler to hold against the expression.
         read = {name: part for name, part in resource.items() if members is None or name in members or name == "type"}
@@ -153,7 +154,7 @@ class Rule:
         for identity in identities:
             seen = tuple([pair for pair in identity.items() if id_keys is None or pair[0] in id_keys])
             if seen not in verdicts:
-                verdicts[seen] = self.violation(read | {"id": dict(seen)}, Asker())
+                verdicts[seen] = self.violation(read | {"id": dict(seen)}, asker)
             found.append(verdicts[seen])
         return found
 

@@ -41,6 +41,11 @@ class Frozen(Model):
     """The Proposal's UID. Sources ask the system about remaining work under this name."""
     spec: ProposalSpec
 
+    @property
+    def ends_access(self) -> bool:
+        """It takes all that it can, and ends sessions, where another would change all or nothing."""
+        return self.spec.action == "Expire" or (self.spec.action == "Prune" and bool(self.spec.policy_ref.revoke))
+
 
 class Report(Model):
     """A runner's claim about its own work. It never decides convergence."""

@@ -1,7 +1,8 @@
 """Users' text and changes, as they are shown to people."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from affidavit.api.policy import Requirement
 from affidavit.api.proposal import ChangeGroup
 from affidavit.api.times import format_duration, format_time
 from affidavit.contract import values
@@ -11,10 +12,11 @@ _FIRST_VALUES = 8
 
 FLAP_STARTS = 5
 ESCALATIONS = {
-    "MaxMode": "this deployment's maxMode is Approve",
+    "MaxMode": "this deployment's maxMode asks for it",
     "MaxChanges": "there are more changes than the policy's maxChanges",
     "FollowUp": "an earlier attempt did not converge, and the type is not idempotent",
     "Flapping": f"it was changed automatically {FLAP_STARTS} times within an hour; something may be undoing it",
+    "Unreviewable": "the mode Review covers only creates and updates that end",
 }
 
 
@@ -46,8 +48,17 @@ def ended_early(reason: str, by: str | None) -> str:
     """An EarlyEnd of a Proposal's record, in words."""
     if reason == "Deleted":
         return "its DesiredState was deleted"
+    if reason == "Denied":
+        return f"{by} denied it on review"
+    if reason == "Revoked":
+        return f"policy {by} revoked it"
     what = "dropped it from its DesiredState" if reason == "Dropped" else "shortened its DesiredState"
     return f"{by or 'someone'} {what}"
+
+
+def required(entries: Iterable[Requirement], conjunction: str = "and") -> str:
+    """Such as: data (data-owners) and security (secops or audit)."""
+    return f" {conjunction} ".join(f"{each.name} ({' or '.join(each.groups)})" for each in entries)
 
 
 def span(seconds: float) -> str:

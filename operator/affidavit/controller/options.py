@@ -18,6 +18,16 @@ class Webhook:
     url: str = field(repr=False)
     """A secret: whoever knows it can post as the operator."""
     reasons: tuple[str, ...]
+    name: str = ""
+    """By this a policy's `notify` chooses it. The one without a name hears of every policy."""
+
+    @staticmethod
+    def of(name: str, form: str, reasons: tuple[str, ...]) -> "Webhook":
+        return Webhook(form, os.environ.get(url_variable(name), ""), reasons, name)
+
+
+def url_variable(name: str) -> str:
+    return f"AFFIDAVIT_WEBHOOK_URL_{name.upper().replace('-', '_')}".removesuffix("_")
 
 
 @dataclass(frozen=True)
@@ -31,7 +41,7 @@ class Options:
     namespaces: tuple[str, ...] = ()
     """Empty means all."""
     excluded: tuple[str, ...] = ()
-    webhook: Webhook | None = None
+    webhooks: tuple[Webhook, ...] = ()
     stall_timeout: float = 60.0
     """How long it may go without progress before it exits."""
     request_namespaces: tuple[str, ...] = ()
@@ -44,11 +54,12 @@ class Options:
         limits = {name: flags[name] for name in ("max_mode", "keep_proposals", "keep_proposals_for", "restoring")}
         identity = os.environ.get("POD_NAME") or f"{socket.gethostname()}-{os.getpid()}"
         lease = flags["lease_namespace"] or own_namespace, flags["lease_name"]
-        url = os.environ.get("AFFIDAVIT_WEBHOOK_URL", "")
-        webhook = Webhook(flags["webhook"], url, flags["webhook_reasons"]) if flags["webhook"] else None
-        scope, settings = (flags["namespaces"], flags["excluded"]), Settings(types_of, images, **limits)
+        unnamed = [("", flags["webhook"], flags["webhook_reasons"])] if flags["webhook"] else []
+        webhooks = tuple(Webhook.of(*each) for each in (*unnamed, *flags["named_webhooks"]))
+        named = tuple(sorted(each.name for each in webhooks if each.name))
+        scope, settings = (flags["namespaces"], flags["excluded"]), Settings(types_of, images, **limits, webhooks=named)
         asking = tuple(each for each in flags["request_namespaces"] if scope[0] and each not in scope[0])
-        return Options(settings, identity, *lease, host, port, *scope, webhook, stall_timeout, asking)
+        return Options(settings, identity, *lease, host, port, *scope, webhooks, stall_timeout, asking)
 
     def scope_of(self, namespace: str) -> str | None:
         """What the watches that cover a namespace are limited to."""

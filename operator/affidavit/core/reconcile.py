@@ -5,7 +5,7 @@ import itertools
 from affidavit.api import names
 from affidavit.api.base import Object
 from affidavit.contract.work import STEPS_PER_SECOND
-from affidavit.core.execution import approvals, cleanup, discharging, executing, jobs, retention, starting
+from affidavit.core.execution import approvals, cleanup, discharging, executing, jobs, retention, reviewing, starting
 from affidavit.core.execution.holds import RunnerCapacity
 from affidavit.core.model import faults
 from affidavit.core.model.agenda import Clock, WorkItem
@@ -246,6 +246,8 @@ class _Pass:
             state.proposals.queued[name] = proposal
         else:
             state.proposals.queued.pop(name, None)
+        steps = reviewing.conclude(state.namespace, proposal, clock) or steps
+        steps = steps or reviewing.report(state.namespace, proposal, clock)
         steps = steps or faults.of_proposal(proposal.obj, state.proposals.salvaged.get(name), clock.now)
         return steps + cleanup.sweep(state, name, clock) + approvals.report(state, proposal, clock)
 

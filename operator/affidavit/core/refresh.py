@@ -74,7 +74,8 @@ def _read_system(state: SystemState) -> None:
 def _read_policies(state: SystemState) -> None:
     state.policies_changed = False
     system = state.system.spec if state.system else None
-    state.boundaries = Boundaries(Policy(name, each.spec, system, state.types) for name, each in state.policies.items())
+    context = system, state.types, state.settings.webhooks
+    state.boundaries = Boundaries(Policy(name, each.spec, *context) for name, each in state.policies.items())
     for desired in state.desired_states.values():
         if desired.name not in state.desired_states.unread:
             validating.begin(state, desired)

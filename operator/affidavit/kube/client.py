@@ -107,10 +107,11 @@ class Client:
         params = {"fieldManager": manager, "force": "true" if force else None, "dryRun": "All" if dry_run else None}
         return self.request("PATCH", path, body, params=params, content_type=wire.APPLY)
 
-    def delete(self, path: str, *, uid: str | None = None, version: str | None = None) -> Json:
+    def delete(self, path: str, *, uid: str | None = None, version: str | None = None, dry_run: bool = False) -> Json:
         """A `uid` or `version` that is not the object's raises status 409."""
         preconditions = {name: value for name, value in (("uid", uid), ("resourceVersion", version)) if value}
-        return self.request("DELETE", path, {"propagationPolicy": "Background", "preconditions": preconditions})
+        options = {"propagationPolicy": "Background", "preconditions": preconditions, "dryRun": ["All"] * dry_run}
+        return self.request("DELETE", path, options)
 
     @contextmanager
     def send(self, method: str, path: str, body: Any, params: Params | None, **how: Any) -> Iterator[Any]:

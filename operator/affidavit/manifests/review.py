@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from affidavit.contract.identity import Key, combinations, key_of, type_of
 from affidavit.contract.intent import Claim, Intent, disagreement, read_intent
 from affidavit.contract.types import Invalid, Path, Types
 from affidavit.contract.values import canonical
-from affidavit.core.model import policies
+from affidavit.core.model import policies, policy_checks
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.desired_states import asker_of
 from affidavit.drivers import types_of
@@ -40,7 +40,8 @@ class Review:
     """What may be meant, and what could not be checked."""
 
 
-def review(manifests: Manifests, now: float) -> Review:
+def review(manifests: Manifests, now: float, webhooks: Collection[str] | None = None) -> Review:
+    """`webhooks` are the chart's named ones, if they are known."""
     result = Review(list(manifests.problems))
     groups: dict[tuple[str, str, Manifest[ExternalSystem] | None], list[Manifest[Object]]] = {}
     systems = manifests.of(ExternalSystem)
@@ -54,7 +55,7 @@ def review(manifests: Manifests, now: float) -> Review:
             groups.setdefault((each.object.metadata.namespace, name, _system(each, name, systems)), []).append(each)
     usable: dict[int, Types | None] = {}
     for (_, name, found), members in groups.items():
-        usable |= _System(name, found, result, now).check(Manifests(list(_latest(members, result))))
+        usable |= _System(name, found, result, now).check(Manifests(list(_latest(members, result))), webhooks)
     for request in manifests.of(AccessRequest):
         _request(request, self_service.offer_of(request.object, manifests), usable, result)
     return Review(sorted(set(result.problems)), sorted(set(result.warnings)))
@@ -145,7 +146,7 @@ class _System:
             except Invalid as invalid:
                 self._report(system, [invalid])
 
-    def check(self, members: Manifests) -> dict[int, Types | None]:
+    def check(self, members: Manifests, webhooks: Collection[str] | None) -> dict[int, Types | None]:
         """Returns its types, by the `id` of each valid Offer."""
         if self._types is None and members.objects:
             message = (
@@ -155,9 +156,12 @@ class _System:
             self._report(members.objects[0], [Invalid(("spec", "systemRef"), message)], warning=True)
         given = members.of(ChangePolicy)
         for policy in given:
-            self._report(policy, policies.problems(policy.object.spec, self._spec, self._types))
+            self._report(policy, policy_checks.problems(policy.object.spec, self._spec, self._types, webhooks))
+            if webhooks is None and policy.object.spec.notify:
+                message = "the names were not checked: give each of the chart's webhooks with --webhook"
+                self._report(policy, [Invalid(("spec", "notify"), message)], warning=True)
         boundaries = policies.Boundaries(
-            policies.Policy(valid_name(each.object.metadata.name), each.object.spec, self._spec, self._types)
+            policies.Policy(valid_name(each.object.metadata.name), each.object.spec, self._spec, self._types, webhooks)
             for each in given
             if self._types is not None
         )
@@ -206,8 +210,8 @@ class _System:
             yield "Unmanaged: no policy in these files matches", True
         ties = {policies.tie(each) for each in (owners.existence, *map(owners.of_field, claim.fields))}
         yield from ((f"Conflict: {each}", False) for each in ties if each)
-        overlong = (policy.overlong(claim, mine.intent, self._clock) for policy in owners.over(claim))
-        violations = [each for each in (failure, *overlong) if each]
+        refusals = (policy.refusal(claim, mine.intent, self._clock) for policy in owners.over(claim))
+        violations = [each for each in (failure, *refusals) if each]
         yield from ((f"PolicyViolation: {each}", False) for each in violations)
         if violations:
             return

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from affidavit.api.approval import ApprovalSpec
 from affidavit.api.proposal import ENDED
-from affidavit.api.times import format_time, parse_time
+from affidavit.api.times import format_time, parse_duration, parse_time
 from affidavit.contract.changes import expand
 from affidavit.contract.identity import Key
-from affidavit.contract.wording import counted
+from affidavit.contract.wording import counted, required
 from affidavit.core.execution.discharging import LATE_AFTER
 from affidavit.core.model.evidence import CHECKS
 from affidavit.report.focus import EVERYTHING, Focus
@@ -48,7 +48,13 @@ class Case:
         facts = self.dossier.facts
         if facts.action == "Expire":
             return "the term's own"
-        return ", ".join(facts.record.approvers if facts.record else ()) or f"policy {facts.policy}"
+        if facts.mode == "Review":
+            review = facts.record and facts.record.review
+            verdict = review and f"{'denied' if review.decision == 'Deny' else 'approved'} on review by "
+            return f"policy {facts.policy}, " + (f"{verdict}{', '.join(review.by)}" if review else "not reviewed")
+        entries = f", for {required(facts.approval.require)}" if facts.approval and facts.approval.require else ""
+        approvers = ", ".join(facts.record.approvers if facts.record else ())
+        return approvers + entries if approvers else f"policy {facts.policy}"
 
 
 @dataclass
@@ -94,6 +100,7 @@ def draw_up(
     episodes = sorted((each for each in episodes if _may_concern(each, focus)), key=lambda each: each.facts.opened_at)
     account = Account(namespace, start, end, now, ledger, started, requests, episodes, narrowed(subjects, focus), focus)
     account.gaps = [gap for case in started for gap in _gaps_of_case(case, ledger)]
+    account.gaps += [gap for case in started for gap in _gaps_of_review(case, now)]
     account.gaps += [*_gaps_of_evidence(account), *_gaps_of_records(account)]
     for (place, name), decisions in ledger.decisions.items():
         if (place, name) not in ledger.dossiers and any(within(at, at) for at, _ in decisions):
@@ -120,7 +127,10 @@ def _decisions(ledger: Ledger, dossier: Dossier) -> Iterator[Decision]:
     for at, spec in sorted(ledger.decisions.get((dossier.namespace, facts.name), ()), key=lambda each: each[0]):
         same = spec.digest == facts.digest and spec.policy_ref.name == facts.policy
         fits = same and spec.proposal_ref.uid in dossier.uids
-        if facts.record:
+        if facts.record and facts.mode == "Review":
+            review = facts.record.review
+            used = review is not None and spec.decision == review.decision and spec.approver in review.by
+        elif facts.record:
             used = spec.decision == "Approve" and spec.approver in facts.record.approvers
         else:
             used = spec.decision == "Deny" and facts.phase == "Denied"
@@ -151,6 +161,24 @@ def _gaps_of_case(case: Case, ledger: Ledger) -> Iterator[Gap]:
     for name in facts.ends:
         if (case.dossier.namespace, name) not in ledger.dossiers:
             yield Gap("ProposalUnrecorded", name, f"Proposal {facts.name} ended its term, and there is no other record")
+
+
+def _gaps_of_review(case: Case, now: float) -> Iterator[Gap]:
+    facts, record = case.dossier.facts, case.dossier.facts.record
+    changed = any(each.fate.state not in UNCHANGED for each in case.holdings)
+    if facts.mode != "Review" or not (changed and record and facts.approval):
+        return
+    due, review = parse_time(record.started_at) + parse_duration(facts.approval.review_within), record.review
+    if review is None and (now >= due or "deleted" in case.dossier.times):
+        yield Gap(
+            "Unreviewed", facts.name, f"it started unapproved, and lacks the review due by {format_time(int(due))}"
+        )
+    if review and parse_time(review.at) > due:
+        yield Gap("ReviewedLate", facts.name, f"its review was due by {format_time(int(due))}, and made at {review.at}")
+    if review and review.decision == "Deny":
+        yield Gap("ReviewDenied", facts.name, f"it started unapproved, and {review.by[0]} denied it afterwards")
+    if review and record.review_unguarded:
+        yield Gap("ReviewUnguarded", facts.name, "the guards were missing while its review was awaited")
 
 
 def _gaps_of_endings(case: Case) -> Iterator[Gap]:

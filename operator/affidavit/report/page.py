@@ -54,7 +54,10 @@ def _steps(case: Case) -> Iterator[Step]:
     for at, spec, used in case.decisions:
         words = f"{spec.approver}: “{spec.comment}”" if spec.comment else spec.approver
         title = "Approved" if spec.decision == "Approve" else "Denied"
+        title += " on review" * (facts.mode == "Review")
         yield Step(at, title if used else f"{title}, not counted", words, "good" if used else "idle")
+    if facts.opens_at and parse_time(facts.opens_at) <= parse_time(record.started_at):
+        yield Step(parse_time(facts.opens_at), "Window opened", f"of policy {facts.policy}", "idle")
     yield Step(parse_time(record.started_at), "Started", "" if record.approvers else f"authority: {case.authority}")
     if record.released_at:
         yield Step(parse_time(record.released_at), "Released", record.released_by or "", "doubt")

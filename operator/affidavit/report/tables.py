@@ -28,6 +28,7 @@ def _origin(case: Case) -> Json:
     facts = case.dossier.facts
     decisions = [
         {"time": _time(at), "approver": by.approver, "decision": by.decision, "comment": by.comment, "counted": used}
+        | by.model_dump(include={"groups", "requirement"}, exclude_defaults=True)
         for at, by, used in case.decisions
     ]
     return {
@@ -36,6 +37,8 @@ def _origin(case: Case) -> Json:
         "proposal": facts.name,
         "action": facts.action,
         "policy": facts.policy,
+        "mode": facts.mode,
+        "windowOpensAt": facts.opens_at,
         "desiredState": facts.desired_state,
         "requester": facts.requester,
         "justification": facts.justification,

@@ -94,15 +94,20 @@ class Cluster:
 
     def caller(self) -> str:
         """The name under which the API server, and so every admission guard, knows the caller."""
+        return self.identity()[0]
+
+    def identity(self) -> tuple[str, list[str]]:
+        """That name, and the caller's groups."""
         review = {"apiVersion": _SELF_REVIEW, "kind": "SelfSubjectReview"}
-        reply = self.client.create(resource_path(_SELF_REVIEW, "selfsubjectreviews"), review)
-        return str(reply["status"]["userInfo"]["username"])
+        user = self.client.create(resource_path(_SELF_REVIEW, "selfsubjectreviews"), review)["status"]["userInfo"]
+        return str(user["username"]), user.get("groups") or []
 
 
 def store_of(namespace: str, objects: Iterable[Json], now: float, max_mode: Mode | None = None) -> Store:
     """The deployment's images are not known here. They bear on Proposals, never on a comparison."""
     given = list(objects)
-    store = Store(namespace, Settings(drivers.types_of, Images(""), max_mode=max_mode or max_mode_in(given) or "Auto"))
+    ceiling = max_mode or max_mode_in(given) or "Auto"
+    store = Store(namespace, Settings(drivers.types_of, Images(""), max_mode=ceiling, webhooks=_webhooks_in(given)))
     store.put_all(given)
     for state in store.systems.values():
         refresh(state, Clock(now))
@@ -115,6 +120,11 @@ def max_mode_in(objects: Iterable[Json]) -> Mode | None:
     """The operator states it on every ExternalSystem that it has judged."""
     stated = ((each.get("status") or {}).get("maxMode") for each in objects if each["kind"] == "ExternalSystem")
     return next((each for each in stated if each in get_args(Mode)), None)
+
+
+def _webhooks_in(objects: Iterable[Json]) -> tuple[str, ...] | None:
+    judged = (each["status"] for each in objects if each["kind"] == "ExternalSystem" and max_mode_in([each]))
+    return next((tuple(each.get("webhooks", ())) for each in judged), None)
 
 
 def system_of(body: Json) -> str:

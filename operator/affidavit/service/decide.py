@@ -1,6 +1,7 @@
 """Approving, denying, releasing and writing off. A decision lands only on the very Proposal that was shown."""
 
 import itertools
+import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from affidavit.api import names
 from affidavit.api.approval import Approval
 from affidavit.api.base import Json, Metadata
 from affidavit.api.desired import FailedRun
+from affidavit.api.policy import Requirement
 from affidavit.api.proposal import Proposal
 from affidavit.api.scalars import MAX_MESSAGE
 from affidavit.api.times import format_time
@@ -17,10 +19,11 @@ from affidavit.contract import values
 from affidavit.contract.access import Opening
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key
-from affidavit.contract.wording import safe
+from affidavit.contract.wording import required, safe
 from affidavit.core.execution import approvals
 from affidavit.core.model import votes
 from affidavit.core.model.agenda import Clock
+from affidavit.core.model.effects import child
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.state import failures
 from affidavit.kube.client import ApiError
@@ -61,20 +64,25 @@ class Review:
     last_failure: FailedRun | None = None
     """Its own run if that failed, or before its start the last one that failed to make any of these changes."""
     opens: Sequence[Opening] = ()
+    fills: Sequence[Requirement] = ()
+    """The entries of `approval.require`, one of which the caller's approval can fill."""
 
 
 def review(cluster: Cluster, name: str, verdict: Verdict, comment: str | None = None) -> Review:
     """Raises Refused if the decision would count for nothing."""
     if comment and len(comment) > MAX_MESSAGE:
         raise ServiceError(f"--comment has {len(comment):,} characters, and at most {MAX_MESSAGE:,} are kept")
-    caller, found = cluster.caller(), _fetch(cluster, name)
+    (caller, groups), found = cluster.identity(), _fetch(cluster, name)
     made_by = _check(found, verdict, caller)
+    fills = _entries_for(found, groups) if _goes_by_groups(found, verdict) else []
+    made_by = _has_approved(cluster, found, caller, groups) if _goes_by_groups(found, verdict) else made_by
     changes = {key: found.changes[key] for key in found.open_terms()} if verdict == "written off" else found.changes
     decision = Decision(verdict, name, found.uid, found.spec.digest, _situation(found, verdict), comment)
     ends = {key: found.approved_end(key) for key in changes}
     voting = verdict in ("approved", "denied")
     opens = Opener(cluster, found.spec.runner).opened_by(found.spec.system_ref.name, changes) if voting else ()
-    return Review(found.obj, changes, ends, found.busy, caller, made_by, decision, _last_failure(cluster, found), opens)
+    failure = _last_failure(cluster, found)
+    return Review(found.obj, changes, ends, found.busy, caller, made_by, decision, failure, opens, fills)
 
 
 def _last_failure(cluster: Cluster, proposal: IndexedProposal) -> FailedRun | None:
@@ -95,12 +103,15 @@ def _last_failure(cluster: Cluster, proposal: IndexedProposal) -> FailedRun | No
 
 def decide(cluster: Cluster, decision: Decision, *, dry_run: bool = False) -> str | None:
     """Records it in the caller's name. Returns who had made it already, if anyone had."""
-    caller, name = cluster.caller(), decision.proposal
+    (caller, groups), name = cluster.identity(), decision.proposal
     for _ in range(_TRIES):
         found = _fetch(cluster, name)
         if (found.uid, found.spec.digest) != (decision.uid, decision.digest):
             raise ServiceError(f"Proposal {name} was replaced while you looked at it; nothing was decided")
-        if earlier := _check(found, decision.verdict, caller):
+        earlier = _check(found, decision.verdict, caller)
+        if _goes_by_groups(found, decision.verdict):
+            return _approve_with_groups(cluster, found, (caller, groups), decision.comment, dry_run=dry_run)
+        if earlier:
             return earlier
         if _situation(found, decision.verdict) != decision.situation:
             raise Refused(f"Proposal {name} changed while you looked at it; nothing was decided")
@@ -111,6 +122,48 @@ def decide(cluster: Cluster, decision: Decision, *, dry_run: bool = False) -> st
             if error.status != 409:
                 raise
     raise ServiceError(f"Proposal {name} keeps changing; nothing was decided")
+
+
+def _goes_by_groups(proposal: IndexedProposal, verdict: Verdict) -> bool:
+    """An annotation names one entry. An Approval lists groups, and so lets the operator choose for someone in two."""
+    return verdict == "approved" and bool(proposal.spec.policy_ref.approval.require)
+
+
+def _entries_for(proposal: IndexedProposal, groups: Sequence[str]) -> list[Requirement]:
+    rules = proposal.spec.policy_ref.approval
+    found = [each for each in rules.require if not set(each.groups).isdisjoint(groups)]
+    if not found and rules.quorum <= len(rules.require):
+        needs = f"it needs {required(rules.require)}, and your groups are {', '.join(groups) or 'none'}"
+        raise Refused(f"Proposal {proposal.name} cannot be approved by you: {safe(needs)}")
+    return found
+
+
+def _named_groups(proposal: IndexedProposal, groups: Sequence[str]) -> list[str]:
+    """The caller's other groups are nobody's business."""
+    return sorted({group for each in proposal.spec.policy_ref.approval.require for group in each.groups} & set(groups))
+
+
+def _has_approved(cluster: Cluster, proposal: IndexedProposal, caller: str, groups: Sequence[str]) -> str | None:
+    given = cluster.client.list(cluster.path("Approval"), fields=f"spec.proposalRef.name={proposal.name}")
+    own = {"approver": caller, "decision": "Approve", "proposalRef": {"name": proposal.name, "uid": proposal.uid}}
+    same = (each["spec"] for each in given if own.items() <= each["spec"].items())
+    return caller if any(set(_named_groups(proposal, groups)) <= set(each.get("groups", ())) for each in same) else None
+
+
+def _approve_with_groups(
+    cluster: Cluster, proposal: IndexedProposal, identity: tuple[str, list[str]], comment: str | None, *, dry_run: bool
+) -> str | None:
+    caller, groups = identity
+    _entries_for(proposal, groups)
+    if earlier := _has_approved(cluster, proposal, caller, groups):
+        return earlier
+    spec = approvals.spec_of(proposal, caller, "Approve", comment or None).dump()
+    # Nobody can guess the name, and so nobody can take it first.
+    name = names.child_name(proposal.name, secrets.token_hex())
+    body = child("Approval", name, cluster.namespace, proposal.labels(), proposal.obj)
+    body["spec"] = spec | {"groups": _named_groups(proposal, groups)}
+    cluster.client.create(cluster.path("Approval"), body, dry_run=dry_run)
+    return None
 
 
 def _fetch(cluster: Cluster, name: str) -> IndexedProposal:
@@ -134,24 +187,31 @@ def _check(proposal: IndexedProposal, verdict: Verdict, caller: str) -> str | No
         refusal = None if proposal.has_open_terms or made_by else "it has no open term"
     else:
         refusal = _why_no_vote_counts(proposal, caller, approving=verdict == "approved")
-        if verdict == "approved" and (caller, "Approve") in votes.annotated(annotations).values():
+        given = votes.annotated(annotations, proposal.spec.policy_ref.approval).values()
+        if verdict == "approved" and votes.Vote(caller, "Approve") in given:
             made_by = caller
+    if proposal.awaits_review and verdict == "denied" and made_by == proposal.spec.requester:
+        made_by = None  # it counted for nothing, and must not stand in a reviewer's way
     if refusal:
         raise Refused(f"Proposal {proposal.name} cannot be {verdict}: {safe(refusal)}")
     return made_by
 
 
 def _why_no_vote_counts(proposal: IndexedProposal, caller: str, *, approving: bool) -> str | None:
-    if proposal.ended:
+    if proposal.review:
+        verdict = "denied" if proposal.denied_on_review_by else "approved"
+        return f"it was {verdict} on review by {', '.join(proposal.review.by)}"
+    if proposal.ended and not proposal.awaits_review:
         return f"it has ended as {proposal.phase}: {proposal.status.message}"
-    if proposal.started_at is not None:
+    if proposal.started_at is not None and not proposal.awaits_review:
         return f"it started at {format_time(proposal.started_at)}"
     spec = approvals.spec_of(proposal, caller, "Approve" if approving else "Deny")
     if objection := approvals.objection(proposal, Approval(metadata=Metadata(name=""), spec=spec), Clock(0)):
         return objection.message
     if not approving:
         return None
-    if denier := proposal.meta.annotations.get(names.DENIED_BY):
+    denier = proposal.meta.annotations.get(names.DENIED_BY)
+    if denier and not (proposal.awaits_review and denier == proposal.spec.requester):
         return f"{denier} has denied it, and a denial wins"
     if not proposal.intact:
         return "its spec does not have the digest that it states"

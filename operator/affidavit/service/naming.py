@@ -35,8 +35,14 @@ def _only_open(proposals: list[Json], called: str) -> str:
     """With none open, the latest, so that the refusal says what became of it. It never picks one of several."""
     undecided = [each for each in proposals if each.get("status", {}).get("phase") in (None, "Pending")]
     awaited = [each for each in undecided if each["spec"]["mode"] == "Approve"]
+    awaited = awaited or [each for each in proposals if _awaits_review(each)]
     if len(awaited) > 1:
         listed = (f"{each['metadata']['name']} (from {each['spec']['request']['namespace']})" for each in awaited)
         raise ServiceError(f"several Proposals wait for {safe(called)}; name one of {', '.join(listed)}")
     latest = max(awaited or proposals, key=lambda each: each["metadata"]["creationTimestamp"])
     return str(latest["metadata"]["name"])
+
+
+def _awaits_review(proposal: Json) -> bool:
+    conditions = proposal.get("status", {}).get("conditions", ())
+    return any(each["reason"] in ("AwaitingReview", "ReviewOverdue") for each in conditions)

@@ -77,7 +77,7 @@ def scan(state: SystemState, selection: Selection, clock: Clock) -> Scan:
     everything = selection.unmatched or not policies
     scanner = _Scanner(state, clock, policies, everything)
     chosen = set(selection.types or state.types)
-    matched = {each.type for policy in policies for each in policy.spec.match}
+    matched = {each for policy in policies for each in policy.types}
     trusted_reads = [each for each in scanner.sources.values() if isinstance(each, TrustedRead) and each.read.target]
     gaps = scanner.source_gaps(chosen if everything else chosen & matched)
     result = Scan(has_read=bool(trusted_reads), gaps=list(gaps))

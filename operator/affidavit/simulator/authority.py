@@ -7,7 +7,7 @@ from affidavit.api.base import Json
 from affidavit.api.times import parse_duration, parse_time
 from affidavit.contract.identity import Key, show
 from affidavit.contract.running import script_digest
-from affidavit.simulator import endings, grants
+from affidavit.simulator import controls, endings, grants
 from affidavit.simulator.history import Case, History, during
 from affidavit.simulator.wishes import EXISTENCE, Request, Rules, needs_terms
 
@@ -65,6 +65,8 @@ def _against_change(history: History, case: Case, key: Key, since: float) -> Ite
     ]
     if not any(_allows(history, case, rules.specs[policy], verb, since) for rules in governing):
         yield f"no policy, with the approvers that it asks for, allowed it to {verb} {show(key)}"
+    elif all(controls.past_the_total(history, case, key, rules.specs[policy]) for rules in governing):
+        yield f"it took {show(key)} past maxTotalDuration"
     elif case.action == "Prune":
         yield from _against_pruning(history, case, key, governing, since)
     elif not any(
@@ -84,7 +86,7 @@ def renewals(history: History, case: Case) -> Iterator[str]:
 
 
 def _automatic(case: Case) -> bool:
-    return case.spec["mode"] == "Auto" and case.action in ("Apply", "Prune") and case.deleted == math.inf
+    return case.spec["mode"] != "Approve" and case.action in ("Apply", "Prune") and case.deleted == math.inf
 
 
 def _frozen_from(system: Json, case: Case) -> bool:
@@ -98,15 +100,18 @@ def _tools(spec: Json) -> tuple[object, object]:
 
 def _allows(history: History, case: Case, policy: Json, verb: str, since: float) -> bool:
     mode, rules = policy["modes"][verb], policy.get("approval", {})
-    if policy.get("suspend") or mode not in ("Auto", "Approve") or history.sim.settings.max_mode == "Report":
+    if policy.get("suspend") or mode in ("Report", "Ignore") or history.sim.settings.max_mode == "Report":
+        return False
+    # A start may be dated just after one by a faster clock.
+    if not any(controls.is_open(policy, case.started - early) for early in (0, 0.002, 2 * history.skew)):
         return False
     few = len(case.changes) <= policy.get("maxChanges", 100)
-    if mode == "Auto" and few and history.sim.settings.max_mode == "Auto" and case.spec["mode"] == "Auto":
-        return True
+    if mode == case.spec["mode"] != "Approve" and few and history.sim.settings.max_mode == "Auto":
+        return mode == "Auto" or controls.may_be_reviewed(case, policy)
     earliest = since - history.skew - parse_duration(rules.get("expiresAfter", "24h"))
     approvers = {name for name, at in case.decisions.items() if earliest < at <= case.committed}
-    excluded = {case.spec.get("requester")} if rules.get("excludeRequester") else set()
-    return len(approvers - excluded) >= int(rules.get("quorum", 1))
+    excluded = {case.spec.get("requester")} if rules.get("excludeRequester") or mode == "Review" else set()
+    return controls.satisfy(approvers - excluded, rules)
 
 
 def _asks_for(history: History, request: Request | None, case: Case, key: Key, rules: Rules, since: float) -> bool:
@@ -126,7 +131,7 @@ def _asks_for(history: History, request: Request | None, case: Case, key: Key, r
 
 
 def _against_pruning(history: History, case: Case, key: Key, governing: list[Rules], since: float) -> Iterator[str]:
-    claims_shelter = not any(needs_terms(rules.policy(key) or {}) for rules in governing)
+    claims_shelter = not any(needs_terms(rules.policy(key) or {}) or rules.revokes(key) for rules in governing)
     for name in history.requests if claims_shelter else ():
         if all(
             request

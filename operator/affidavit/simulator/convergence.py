@@ -12,7 +12,7 @@ from affidavit.simulator.history import History
 from affidavit.simulator.manifests import ACCOUNT, TYPE
 from affidavit.simulator.wishes import EXISTENCE, Request, Rules, Wish, needs_terms
 
-_ACTING = ("Auto", "Approve")
+_ACTING = ("Auto", "Review", "Approve")
 _PASSING = ("Backoff", "PruneAfter", "AwaitingRead", "InProgress", "TermEnding", "Proposed")
 
 
@@ -29,6 +29,8 @@ def unfinished(history: History) -> Iterator[str]:
         denied.update(case.changes if phase == "Denied" else ())
         if case.name in sleeping:
             continue
+        if _is_unreviewed(history, raw):
+            yield f"{case.name} started unapproved, and has not been reviewed"
         if phase not in ENDED:
             yield f"{case.name} is {phase}: {raw.get('status', {}).get('message')}"
         elif raw["metadata"].get("finalizers") and not any(_may_last(history, key) for key in case.changes):
@@ -60,6 +62,12 @@ def unfinished(history: History) -> Iterator[str]:
         if policy := rules.policy(key):
             yield from _unclaimed(history, key, rules, policy, requests)
             yield from _differences(history, key, rules, requests)
+
+
+def _is_unreviewed(history: History, raw: Json) -> bool:
+    case = history.cases[raw["metadata"]["uid"]]
+    changed = any(history.effect(case.original or case, key) for key in case.changes)
+    return case.spec["mode"] == "Review" and changed and "review" not in case.word.record
 
 
 def _sleeping(history: History) -> Iterator[str]:
@@ -109,6 +117,8 @@ def _differences(history: History, key: Key, rules: Rules, requests: list[Reques
     for request, wish in possible:
         if not grants.surely_live(history, request, key, rules, now, now) or _may_wait(history, key, request):
             continue
+        if wish.present and history.started_on(key) and _has_a_total(rules, key, wish):
+            continue
         if wish.present and fields is None and acts("create"):
             yield f"{show(key)} is wanted by {request.name}, and absent"
         elif not wish.present and fields is not None and acts("delete"):
@@ -118,6 +128,10 @@ def _differences(history: History, key: Key, rules: Rules, requests: list[Reques
         for name in differing if not any(_under_term(history, key, name) for name in differing) else ():
             if acts("update", name):
                 yield f"{show(key)} does not have the {name} that {request.name} wants"
+
+
+def _has_a_total(rules: Rules, key: Key, wish: Wish) -> bool:
+    return any("maxTotalDuration" in (rules.policy(key, each) or {}) for each in (EXISTENCE, *wish.fields))
 
 
 def _under_term(history: History, key: Key, aspect: str) -> bool:

@@ -41,10 +41,9 @@ class Cooperation:
 
     def _attend_to(self, raw: Json) -> None:
         sim, name, phase = self.sim, raw["metadata"]["name"], raw.get("status", {}).get("phase")
-        if phase == "Pending":
-            for approver in APPROVERS[1 : 1 + raw["spec"]["policyRef"]["approval"]["quorum"]]:
-                sim.approve(raw, approver)
-        elif phase == "Held" and self._only_a_person_can_tell(raw):
+        if phase == "Pending" or (sim.condition("Proposal", name, "Reviewed") or "??")[1] == "AwaitingReview":
+            self._approve(raw)
+        if phase == "Held" and self._only_a_person_can_tell(raw):
             sim.release(raw)
             self.done.add("release")
         elif self.outside.sessions_survive and (sim.condition("Proposal", name, "SessionsEnded") or "?")[0] == "False":
@@ -53,6 +52,18 @@ class Cooperation:
         elif sim.condition("Proposal", name, "Discharged") == ("False", "Overdue"):
             case = self.history.cases[raw["metadata"]["uid"]]
             self._write_off(case.original or case)
+
+    def _approve(self, raw: Json) -> None:
+        rules = raw["spec"]["policyRef"]["approval"]
+        slots = [each["name"] for each in rules.get("require", ())] or [None] * rules["quorum"]
+        for approver, slot in zip(APPROVERS[1:], slots, strict=False):
+            self.sim.approve(raw, approver, slot)
+
+    def drop_windows(self) -> None:
+        """A policy's status follows its windows, so with them there is no quiet."""
+        for raw in self.sim.all("ChangePolicy"):
+            if "windows" in raw["spec"]:
+                self.sim.patch("ChangePolicy", raw["metadata"]["name"], {"spec": {"windows": None}})
 
     def _only_a_person_can_tell(self, raw: Json) -> bool:
         """Whoever vouches has looked, and is right."""

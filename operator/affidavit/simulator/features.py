@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Literal
 
 from affidavit.api.base import Json
+from affidavit.simulator.manifests import WEBHOOK
 from affidavit.simulator.types import types_with
 
 Feature = Literal[
@@ -23,6 +24,7 @@ Feature = Literal[
     "not-idempotent",
     "few-proposals-kept",
     "approval-required",
+    "controls",
 ]
 
 _SHARES: dict[Feature, float] = {
@@ -41,6 +43,7 @@ _SHARES: dict[Feature, float] = {
     "not-idempotent": 0.4,
     "few-proposals-kept": 0.14,
     "approval-required": 0.05,
+    "controls": 0.3,  # policies with groups, reviews, windows, totals, tickets and webhooks; and offboarding
 }
 
 
@@ -62,7 +65,7 @@ def deployment(features: set[Feature], failing: Collection[str]) -> Json:
         ends_sessions="sessions" in features,
         failing=failing,
     )
-    settings: Json = {"types_of": types_of}
+    settings: Json = {"types_of": types_of, "webhooks": (WEBHOOK,)}
     settings |= {"keep_proposals": 1} if "few-proposals-kept" in features else {}
     return settings | ({"max_mode": "Approve"} if "approval-required" in features else {})
 

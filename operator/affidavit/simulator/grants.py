@@ -8,7 +8,7 @@ import math
 
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key
-from affidavit.simulator.history import Case, History
+from affidavit.simulator.history import Case, History, during
 from affidavit.simulator.wishes import EXISTENCE, Request, Rules, Wish
 
 
@@ -41,6 +41,10 @@ def _wants(history: History, request: Request | None, case: Case, key: Key, aspe
 def may_stand(history: History, case: Case, key: Key, at: float) -> bool:
     """Whether an operator could take the term to be in force at that moment."""
     versions = history.versions(case.spec["desiredStateRef"]["name"], at, at)
+    if any(each.removed > at for each in history.denials(case.spec["desiredStateRef"]["name"], key, at)):
+        return False
+    if all(rules.revokes(key) for rules in during(history.policies, at, at)):
+        return False
     at -= history.skew
     restored = history.restored_at > case.committed  # the term passes to whatever has the name
     return at < case.end(key) and (
@@ -60,7 +64,9 @@ def surely_stands(history: History, case: Case, key: Key, aspect: str, until: fl
         within = request is None or key not in request.wishes or at < first + request.wishes[key].duration
         return _wants(history, request, case, key, aspect, at) and within
 
-    return at < case.end(key) and all(map(wants, versions))
+    revoked = any(rules.revokes(key) for rules in during(history.policies, case.committed, until))
+    denied = history.denials(case.spec["desiredStateRef"]["name"], key, until)
+    return at < case.end(key) and all(map(wants, versions)) and not (revoked or denied)
 
 
 def _first_start(history: History, request: Request) -> float:
@@ -76,4 +82,5 @@ def surely_live(history: History, request: Request, key: Key, rules: Rules, sinc
     wish: Wish = request.wishes[key]
     ends = min(wish.ends, _first_start(history, request) + wish.duration)
     since, until = since - history.skew, until + history.skew
-    return wish.begins <= since and until < ends and rules.admit(key, wish, since)
+    denied = wish.present and history.denials(request.name, key, until)
+    return wish.begins <= since and until < ends and rules.admit(key, wish, since) and not denied

@@ -33,6 +33,7 @@ class Word:
     phases: dict[str, float] = field(default_factory=dict)
     final: float = math.inf
     judged: float = math.inf
+    denied_on_review: float = math.inf
     void: dict[Key, float] = field(default_factory=dict)
     undone: dict[Key, float] = field(default_factory=dict)
 
@@ -62,6 +63,8 @@ class Case:
     """The commit, by the operator's clock."""
     deleted: float = math.inf
     """When a user asked for that."""
+    removed: float = math.inf
+    """When it was gone, whoever deleted it."""
     word: Word = field(default_factory=Word)
 
     @property
@@ -139,6 +142,8 @@ class History:
         first = case.original or case
         if write.actor == USER and (write.after is None or "deletionTimestamp" in meta):
             first.deleted = min(first.deleted, write.at)
+        if write.after is None:
+            first.removed = write.at
         if "execution" in status and case.committed == math.inf:
             case.committed, case.attempt = write.at, status["attempt"]
             case.pod = status["execution"].get("pod", "")
@@ -166,6 +171,8 @@ class History:
                 case.word.final = min(case.word.final, at) if "finalAt" in record else math.inf
                 case.word.judged = min(case.word.judged, at) if "outcome" in record else math.inf
                 word = (case.original or case).word
+                if record.get("review", {}).get("decision") == "Deny":
+                    word.denied_on_review = min(word.denied_on_review, at)
                 for key in _keys(case, record.get("void", "")):
                     word.void.setdefault(key, at)
                 for key in _keys(case, record.get("discharged", "")):
@@ -209,6 +216,11 @@ class History:
     def started_on(self, key: Key) -> list[Case]:
         """In the order of their commits."""
         return self._started.get(key, [])
+
+    def denials(self, name: str, key: Key, until: float) -> list[Case]:
+        """The Proposals of that DesiredState that were denied on review by then."""
+        denied = (each for each in self.started_on(key) if each.word.denied_on_review <= until)
+        return [each for each in denied if each.spec["desiredStateRef"]["name"] == name]
 
     def cut_off(self, case: Case) -> bool:
         """The cluster was lost, or the ExternalSystem went, while it ran. No operator can know what came of it."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from affidavit.api.base import Json
 from affidavit.contract.identity import Key, id_of, type_of
-from affidavit.simulator import manifests
+from affidavit.simulator import controls, manifests
 from affidavit.simulator.features import Feature
 from affidavit.simulator.history import History
 from affidavit.simulator.manifests import ACCOUNT, TYPE, account, grant
@@ -12,7 +12,7 @@ from affidavit.simulator.outside import OUTSIDER, Entry
 from affidavit.simulator.server import Write
 from affidavit.simulator.simulation import BACKED_UP
 from affidavit.simulator.types import OVERFLOWING
-from affidavit.simulator.wishes import VALIDATIONS
+from affidavit.simulator.wishes import TICKET, VALIDATIONS
 
 LEVELS = ("read", "write", "admin")
 SCOPES = ("own", "all")
@@ -59,6 +59,7 @@ class People:
             self.add_secret: 0.6,
             self.drop_system: 0.3,
             self.fight_back: 0.03 if short else 0.15,
+            self.offboard: 2 if "controls" in features else 0,
         }
         self.deeds = {deed.__name__.replace("_", "-"): deed for deed in weights}
         self._weights = list(weights.values())
@@ -84,6 +85,10 @@ class People:
         seconds = round(self.sim.chance.span(2, 6 if self._short else 60))
         choices = [{}, {"duration": f"{seconds}s"}, {"expiresAt": self.sim.time_in(seconds)}]
         bounds: Json = self.random.choices(choices, (3 if self._short else 4, 4, 3))[0]
+        if "controls" in self.features:
+            # Only a long term can show that an offboarding did not end it.
+            bounds = {"duration": "12m"} if self._maybe(0.08) else bounds
+            bounds |= {"justification": "OPS-7"} if self._maybe(0.85) else {}
         return bounds | ({"notBefore": self.sim.time_in(seconds // 2)} if self._maybe(0.07) else {})
 
     def request(self) -> None:
@@ -230,13 +235,21 @@ class People:
         ):
             spec |= option if self._maybe(probability) else {}
         if "validations" in self.features and self._maybe(0.8):
-            spec["validations"] = [{"expression": pick(list(VALIDATIONS))[0]}]
+            spec["validations"] = [{"expression": pick([each for each in VALIDATIONS if each != TICKET])[0]}]
+        if "controls" in self.features:
+            controls.add_some(spec, self.random, MAX_DURATION)
         if special is None:
             special = bool(self.sim.all("ChangePolicy")) and self._maybe(0.3)
         spec["match"] = [{"type": each, "id": {"name": "a" if special else "*"}} for each in self.types]
         if special and "second-field" in self.features and self._maybe(0.8):
             spec["fields"] = pick(("level", "scope"))
         self.sim.apply(manifests.policy("special", priority=1, **spec) if special else manifests.policy(**spec))
+
+    def offboard(self) -> None:
+        """`drop_policy` lifts it."""
+        evidence, match = {"sources": list(self.sim.sources)}, [{"type": "*", "id": {"name": "a"}}]
+        spec: Json = {"match": match, "evidence": evidence, "priority": 2, "revoke": True, "pruneAfter": "0s"}
+        self.sim.apply(manifests.policy("leaver", mode="Report", prune="Auto", **spec))
 
     def suspend(self) -> bool:
         if raw := self._some("ChangePolicy"):
@@ -306,7 +319,7 @@ class People:
         if write.kind == "ExternalSystem" and write.after is None:
             self.sim.timeline.after(self.sim.chance.span(0.001, 0.5), self._bring_back)
         if write.kind == "Proposal" and write.before is None and write.after and self.fickle:
-            if write.after["spec"]["mode"] == "Approve":
+            if write.after["spec"]["mode"] != "Auto":
                 for approver in APPROVERS[self._maybe(0.5) :][:2]:
                     self.sim.timeline.after(self.sim.chance.span(0.02, 10), self._decide, write.name, approver)
             elif self._maybe(0.03):
@@ -314,8 +327,12 @@ class People:
 
     def _decide(self, name: str, approver: str | None) -> None:
         raw = self.sim.server.get("Proposal", name)
-        if raw and "execution" not in raw.get("status", {}):
-            if approver is None or self._maybe(0.08):
+        reviewing = raw is not None and raw["spec"]["mode"] == "Review"
+        if raw and (reviewing or "execution" not in raw.get("status", {})):
+            if approver is None or self._maybe(0.3 if reviewing else 0.08):
                 self.sim.deny(name, APPROVERS[-1])
+            elif raw["spec"]["policyRef"]["approval"].get("require"):
+                for group in controls.GROUPS[approver]:
+                    self.sim.approve(name, approver, group)
             else:
                 self.sim.approve(name, approver)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from affidavit.contract.identity import Key, show
-from affidavit.simulator import authority, endings
+from affidavit.simulator import authority, controls, endings
 from affidavit.simulator.history import Case, History
 from affidavit.simulator.outside import OUTSIDER
 from affidavit.simulator.server import Write
@@ -41,7 +41,7 @@ def violations(history: History, *, idempotent: bool) -> Iterator[Violation]:
         "Held until final": _overlaps(history, started),
         "At most once": itertools.chain(_repeats(history), () if idempotent else _blind_retries(history, started)),
         "An exit code proves nothing": _false_verdicts(history, started),
-        "The record is true": endings.false_words(history),
+        "The record is true": itertools.chain(endings.false_words(history), controls.false_reviews(history)),
         "An undo takes only what was granted": endings.wrongly_taken(history),
         "Spent access stays spent": (text for case in started for text in authority.renewals(history, case)),
     }
@@ -136,7 +136,7 @@ def _repeats(history: History) -> Iterator[str]:
 def _blind_retries(history: History, started: list[Case]) -> Iterator[str]:
     """Where a repeat could do harm, only a person may decide to try again."""
     for case in started:
-        for key in case.changes if case.spec["mode"] == "Auto" and case.action == "Apply" else ():
+        for key in case.changes if case.spec["mode"] != "Approve" and case.action == "Apply" else ():
             earlier = [each for each in history.started_on(key) if each.committed < case.committed]
             earlier = [each for each in earlier if not each.sleeps or history.entries(each)]
             last = earlier[-1] if earlier else None

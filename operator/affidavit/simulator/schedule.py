@@ -14,6 +14,7 @@ from affidavit.core.model.effects import Create, Delete, Patch
 from affidavit.core.performing import Reply
 from affidavit.simulator import access, convergence, features, manifests, promises
 from affidavit.simulator.chance import Fault
+from affidavit.simulator.controls import MAX_TOTAL
 from affidavit.simulator.cooperation import Cooperation
 from affidavit.simulator.history import History
 from affidavit.simulator.mishaps import Mishaps
@@ -267,7 +268,8 @@ class Schedule:
         yield from self._ends()
         for wish in (wish for request in self.history.current_requests() for wish in request.wishes.values()):
             lapses = (case.started + wish.duration for case in self.history.cases.values())
-            yield from (each for each in (wish.begins, wish.ends - MAX_DURATION, wish.ends, *lapses) if each < math.inf)
+            admitted = (wish.ends - limit for limit in (MAX_DURATION, *[MAX_TOTAL] * ("controls" in self.features)))
+            yield from (each for each in (wish.begins, *admitted, wish.ends, *lapses) if each < math.inf)
 
     def _converge(self) -> None:
         """What is open must end, and what differs must be put right."""
@@ -289,6 +291,7 @@ class Schedule:
     def _stay_quiet(self) -> None:
         """Reads go on, and nothing else does, even for an operator that works everything out afresh."""
         sim, operator = self.sim, self.sim.operator
+        self.cooperation.drop_windows()
         for _ in range(12):
             sim.read_now()
             writes, passes = len(operator.requests), operator.passes

@@ -142,8 +142,9 @@ class Simulation:
         name = proposal if isinstance(proposal, str) else proposal["metadata"]["name"]
         self.patch("Proposal", name, {"metadata": {"annotations": {annotation: value}}})
 
-    def approve(self, proposal: str | Json, by: str = "alice") -> None:
-        self.annotate(proposal, f"{names.APPROVED_BY}.{by}", by)
+    def approve(self, proposal: str | Json, by: str = "alice", slot: str | None = None) -> None:
+        """The `slot` may name an entry of `approval.require`. There are no guards here to check the group."""
+        self.annotate(proposal, f"{names.APPROVED_BY}.{slot or by}", by)
 
     def deny(self, proposal: str | Json, by: str = "alice") -> None:
         self.annotate(proposal, names.DENIED_BY, by)

@@ -29,6 +29,11 @@ def reached(schedule: Schedule) -> Iterator[str]:
         yield from (f"phase {phase}" for phase in phases)
         if "escalation" in case.spec:
             yield f"escalation {case.spec['escalation']}"
+        if "review" in record:
+            yield f"review {record['review']['decision']}"
+        if "heldSince" in record:
+            yield "term continued"
+        yield from (f"term ended early: {each['reason']}" for each in record.get("earlyEnds", ()))
         if "finality" in record:
             yield f"finality {record['finality']}"
         if "Running" in phases:

@@ -25,6 +25,7 @@ class Wish(NamedTuple):
     ends: float
     duration: float
     entry: Json
+    justification: str
 
 
 @dataclass(eq=False)
@@ -60,6 +61,7 @@ def request_of(raw: Json, lineage: str) -> Request:
             min(time_of(spec.get("expiresAt")), time_of(entry.get("expiresAt"))),
             duration_of(spec.get("duration")),
             entry,
+            spec.get("justification", ""),
         )
         for entry in known
         for identity in combinations(entry.get("id", {}), entry.get("forEach", {}))
@@ -69,6 +71,7 @@ def request_of(raw: Json, lineage: str) -> Request:
     return Request(raw["metadata"]["name"], lineage, raw["metadata"]["uid"], valid, overflows, wishes)
 
 
+TICKET = "justification.startsWith('OPS-')"
 VALIDATIONS: dict[str, Callable[[Wish], bool | None]] = {
     "!has(resource.fields.level) || resource.fields.level != 'write'": lambda wish: wish.fields.get("level") != "write",
     "resource.ensure == 'Absent' || has(resource.duration) || has(resource.expiresAt)": lambda wish: (
@@ -77,6 +80,7 @@ VALIDATIONS: dict[str, Callable[[Wish], bool | None]] = {
     "resource.fields.level != 'admin'": lambda wish: (
         wish.fields["level"] != "admin" if "level" in wish.fields else None
     ),
+    TICKET: lambda wish: wish.justification.startswith("OPS-"),
 }
 """The CEL expressions that policies have, and what each comes to. None is an error."""
 
@@ -91,7 +95,7 @@ class Rules(NamedTuple):
             name
             for name, spec in self.specs.items()
             if any(
-                each["type"] == type_of(key) and fnmatch.fnmatchcase(id_of(key)["name"], each["id"]["name"])
+                each["type"] in (type_of(key), "*") and fnmatch.fnmatchcase(id_of(key)["name"], each["id"]["name"])
                 for each in spec["match"]
             )
             and (aspect == EXISTENCE or aspect in spec.get("fields", [aspect]))
@@ -101,6 +105,9 @@ class Rules(NamedTuple):
     def policy(self, key: Key, aspect: str = EXISTENCE) -> Json | None:
         return self.specs.get(self.owner(key, aspect) or "")
 
+    def revokes(self, key: Key) -> bool:
+        return bool((self.policy(key) or {}).get("revoke"))
+
     def admit(self, key: Key, wish: Wish, at: float, *, on_error: bool = False) -> bool:
         """The wish is within the `maxDuration`, and passes the validations, of every policy that has a say in it."""
         lasts = min(wish.duration, wish.ends - max(at, wish.begins))
@@ -108,7 +115,8 @@ class Rules(NamedTuple):
             results = [VALIDATIONS[each["expression"]](wish) for each in policy.get("validations", ())]
             if False in results or (None in results and not on_error):
                 return False
-            if wish.present and lasts > duration_of(policy.get("maxDuration")):
+            longest = min(duration_of(policy.get(each)) for each in ("maxDuration", "maxTotalDuration"))
+            if wish.present and (lasts > longest or policy.get("revoke")):
                 return False
         return True
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from affidavit.api.times import parse_duration, parse_time
 from affidavit.contract.identity import Key, combinations, key_of
 from affidavit.contract.intent import Claim, disagreement
-from affidavit.contract.rules import Rule, resource_variable
+from affidavit.contract.rules import Asker, Rule, resource_variable
 from affidavit.contract.types import Invalid, ResourceType, Types
 from affidavit.contract.types import Path as Place
 from affidavit.manifests.files import Problem, about, suggestion
@@ -32,6 +32,7 @@ class ScopedRule:
         for part, name, quoted in _MENTION.findall(table.expression):
             place = tuple(filter(None, (part, name or quoted)))
             self.places += [place, ("forEach", *place[1:])] if part == "id" else [place]
+        self.places += [("justification",)] if re.search(r"\bjustification\b", table.expression) else []
 
 
 @dataclass(slots=True)
@@ -62,7 +63,8 @@ class Checker:
             kind.name, {}, claim.fields, present=claim.present, not_before=start, expires_at=end, duration=duration
         )
         found: dict[str, tuple[list[Key], list[Place]]] = {}
-        verdicts = [(each.places, each.rule.violations(resource, identities)) for each in rules]
+        asker = Asker(justification=entry.get("justification") or state.get("justification") or "")
+        verdicts = [(each.places, each.rule.violations(resource, identities, asker)) for each in rules]
         for at, identity in enumerate(identities):
             key = key_of(kind.name, identity)
             for places, messages in verdicts:

@@ -23,7 +23,9 @@ def affidavit(sim, monkeypatch):
 
     def run(*args, exits=0, files=(), stdin=None, data=False, forbidden=(), outages=(), on=sim):
         def connect(kubeconfig, context, user, groups):
-            return nullcontext(simulated_cluster(monkeypatch, on, user, forbidden, outages).client)
+            client = simulated_cluster(monkeypatch, on, user, forbidden, outages).client
+            client.groups = list(groups)
+            return nullcontext(client)
 
         monkeypatch.setattr(connection, "connect", connect)
         args = [*args, *["-f", "-"] * bool(files), *["-o", "json"] * data]

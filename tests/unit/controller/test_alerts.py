@@ -12,6 +12,7 @@ from tests.support.tools import ROOT, run
 JOB = 'job="blue-affidavit-metrics"'
 SHOP = {"namespace": "team", "system": "shop"}
 SESSIONS = SHOP | {"kind": "Proposal", "type": "SessionsEnded"}
+REVIEWED = SHOP | {"kind": "Proposal", "type": "Reviewed"}
 ON = [f"--set=monitoring.{part}.enabled=true" for part in ("serviceMonitor", "alerts", "dashboard")]
 
 # The alert, its series, their values each minute, the labels it fires with, and a minute when it is quiet, and firing.
@@ -38,6 +39,8 @@ CASES = [
         29,
         30,
     ),
+    ("ReviewOverdue", "conditions", REVIEWED | {"reason": "ReviewOverdue"}, "_x10 1x20", SHOP, 9, 11),
+    ("NotificationsLost", "notifications_total", {"channel": "webhook/a", "result": "failed"}, "0x10 1x60", {}, 50, 12),
     ("AwaitingApproval", "approval_wait_seconds", SHOP, "0+60x70", SHOP, 60, 61),
     ("NotificationsLost", "notifications_total", {"channel": "webhook", "result": "failed"}, "0x10 1x60", {}, 50, 12),
     ("PassErrors", "pass_errors_total", {}, "0x10 1x60", {}, 30, 12),

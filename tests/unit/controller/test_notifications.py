@@ -12,7 +12,7 @@ from affidavit.controller.telemetry import webhook
 from affidavit.controller.telemetry.logs import JsonFormatter
 from affidavit.controller.telemetry.news import Notifier
 from affidavit.controller.telemetry.outbox import Limits, Outbox
-from affidavit.simulator.manifests import TYPE, desired, policy, system
+from affidavit.simulator.manifests import TYPE, desired, entry, policy, system
 from affidavit.simulator.simulation import Simulation
 from tests.support.observing import attach
 from tests.support.web import HANG_UP, SILENCE, Answer, WebServer
@@ -77,7 +77,8 @@ def test_each_step_is_news_once_and_a_restart_is_none(monkeypatch, caplog):
 def test_a_slack_message_says_what_why_and_how_and_keeps_text_inert(asking):
     headline, body, command = webhook.slack(asking, asking.proposal)["text"].split("```")
     assert "Approval needed" in headline
-    assert command.strip() == f"`kubectl approve {asking.meta.name} -n {asking.meta.namespace}`"
+    it = f"{asking.meta.name} -n {asking.meta.namespace}"
+    assert command.strip() == f"Deny with `affidavit deny {it}`, or approve with `kubectl approve {it}`"
     assert "&lt;!channel&gt;" in body and "&amp;amp;" in body and not set("<>`\u202e") & set(body)
     assert not any(line.startswith("Requester") for line in body.splitlines())
     assert '"t000"' in body and "and 93 more" in body and "for 1h" in body
@@ -110,6 +111,41 @@ def test_a_post_is_repeated_only_where_that_can_help_and_its_url_is_never_logged
     event = server.calls[0].body
     assert server.calls[0].headers["Content-Type"] == "application/cloudevents+json"
     assert (event["type"], event["data"]["justification"]) == ("dev.affidavit.proposal.awaitingapproval", MARKUP)
+
+
+def test_a_policy_chooses_who_hears_and_a_term_is_warned_of_once_for_each_end(monkeypatch):
+    sim, news = Simulation(webhooks=("data", "security")), []
+    attach(monkeypatch, lambda: Notifier([news.append]))
+    entries = entry("a", expiresAt=sim.time_in(400)), entry("b")
+    sim.apply(system(), policy(notify=["data"]), desired("d", *entries, expiresAt=sim.time_in(800)))
+    sim.apply(policy("quiet", glob="c", priority=1), desired("other", "c", duration="400s"))
+
+    def warnings(after):
+        sim.advance(after)
+        return [each for each in news if each.reason == "EndsSoon"]
+
+    assert not warnings(280)
+    (first,) = warnings(30)
+    sim.operator.start()
+    assert len(warnings(200)) == 1 and len(warnings(100)) == 2
+    hearing = [
+        name
+        for name in ("", "data", "security")
+        if webhook.Poster(Webhook("slack", "", ("EndsSoon",), name)).wants(first)
+    ]
+    assert hearing == ["", "data"]
+    text = webhook.slack(first, first.proposal)["text"]
+    assert "Access ends soon" in text and "kubectl edit desiredstate d" in text and "approve" not in text
+
+
+def test_a_term_that_was_extended_is_warned_of_only_at_its_new_end(monkeypatch):
+    sim, news = Simulation(webhooks=("data",)), []
+    attach(monkeypatch, lambda: Notifier([news.append]))
+    sim.apply(system(), policy(notify=["data"]), desired("d", "a", expiresAt=sim.time_in(400)))
+    sim.advance(100)
+    sim.apply(desired("d", "a", expiresAt=(end := sim.time_in(800))))
+    sim.advance(900)
+    assert [each.message for each in news if each.reason == "EndsSoon"] == [f"the term on 1 resource ends at {end}"]
 
 
 def test_a_missing_url_is_named_as_the_cause(asking, caplog):

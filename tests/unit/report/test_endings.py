@@ -129,3 +129,30 @@ def test_what_a_driver_cannot_end_is_told_everywhere(story, monkeypatch):
     assert sim.condition("Proposal", granting, "SessionsEnded") == ("Unknown", "CannotEnd")
     assert "an open shell goes on" in told().gaps["CannotEnd"] and "an open shell goes on" in told().explained
     assert "nothing that it was granted remains" not in told().explained
+
+
+@pytest.mark.parametrize(
+    ("wait", "verdict", "gaps", "authority"),
+    [
+        (60, None, set(), "not reviewed"),
+        (700, None, {"Unreviewed"}, "not reviewed"),
+        (60, "approve", set(), "approved on review by bob"),
+        (700, "approve", {"ReviewedLate"}, "approved on review by bob"),
+        (60, "deny", {"ReviewDenied"}, "denied on review by bob"),
+    ],
+)
+def test_a_review_is_in_the_report_even_once_its_proposal_has_gone(monkeypatch, wait, verdict, gaps, authority):
+    sim = Simulation(keep_proposals=0)
+    stream = audited(monkeypatch, sim)
+    rules = policy(modes={"create": "Review"}, maxDuration="1h", approval={"reviewWithin": "10m"})
+    sim.apply(system(), rules, desired("d", "a", requester="rita", duration="5m"))
+    sim.advance(wait)
+    if verdict:
+        getattr(sim, verdict)(sim.proposal(action="Apply"), "bob")
+    sim.settle()
+    sim.delete("DesiredState", "d")
+    sim.advance(60)
+    assert bool(sim.proposals(action="Apply")) == (verdict is None)
+    account = account_of(sim, stream.getvalue())
+    assert {gap.reason for gap in account.gaps} == gaps and granted(account)["a"]["authority"].endswith(authority)
+    assert ("on review" in page.render(account)) == bool(verdict)

@@ -8,13 +8,23 @@ import pytest
 from affidavit.api.times import format_time
 from affidavit.contract.intent import Intent
 from affidavit.contract.running import Report
-from affidavit.core.execution import batches, holds, making_room, results, sleeping, starting, writer_failures
-from affidavit.core.model import desired_states
+from affidavit.core.execution import (
+    approvals,
+    batches,
+    holds,
+    making_room,
+    results,
+    sleeping,
+    starting,
+    writer_failures,
+)
+from affidavit.core.model import desired_states, requirements
 from affidavit.core.model.effects import LiveRead
 from affidavit.core.model.inventory import Read
 from affidavit.core.model.pods import Pod
 from affidavit.core.model.proposals import IndexedProposal
-from affidavit.core.planning import ahead, freezing, restoring, undoing
+from affidavit.core.model.windows import Windows
+from affidavit.core.planning import ahead, freezing, restoring, total_duration, undoing
 from affidavit.core.state import history, spelling, terms
 from affidavit.core.state.store import Store
 from affidavit.core.state.system import NamespaceState
@@ -187,6 +197,27 @@ FIXES = {
         [(Pod, "exit_of", no_report_means_not_made)],
         "The record is true",
         "own-runner crowd aliases runner-dies",
+    ),
+    "one person for each entry": (
+        [(requirements, "_most_filled", lambda candidates: sum(map(bool, candidates.values())))],
+        "No change without authority",
+        "controls approval-required",
+    ),
+    "the windows": ([(Windows, "closed_until", always(None))], "No change without authority", "controls"),
+    "the total of a term": (
+        [(total_duration, "enforce", always(None))],
+        "No change without authority",
+        "controls prolong",
+    ),
+    "the requester's part in a review": (
+        [(approvals, "_as_a_review", always(None))],
+        "The record is true",
+        "controls",
+    ),
+    "the end of a term that was denied or revoked": (
+        [(terms, "_cut_short", always(None))],
+        "Temporary means temporary",
+        "controls offboard",
     ),
     "the wait for the list of DesiredStates": (
         [(Store, "__init__", as_if_loaded)],

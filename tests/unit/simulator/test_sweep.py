@@ -23,6 +23,7 @@ DEPTHS = (
     *(f"term {what}" for what in ("discharged", "passed on", "restored")),
     *(f"sleeper {what}" for what in ("Verified", "Superseded", "Unconverged")),
     *(f"batch member {what}" for what in ("Verified", "Unconverged")),
+    *("review Approve", "review Deny", "term continued", "term ended early: Denied", "term ended early: Revoked"),
     "finality Declared",
     "escalation FollowUp",
 )

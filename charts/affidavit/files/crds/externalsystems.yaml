@@ -646,9 +646,19 @@ spec:
                 enum:
                 - Report
                 - Approve
+                - Review
                 - Auto
                 type: string
                 description: The deployment's ceiling on every policy's modes.
+              webhooks:
+                description: The deployment's named webhooks, for a policy's `notify`.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
             description: What the operator knows of it.
             default:

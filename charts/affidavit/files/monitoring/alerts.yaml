@@ -86,16 +86,24 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.system }} differs from what is declared ({{ $labels.reason }})."
+      - alert: AffidavitReviewOverdue
+        expr: >-
+          max by (namespace, system) (
+            affidavit_conditions{job="affidavit-metrics", kind="Proposal", type="Reviewed", reason="ReviewOverdue"}
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Access in {{ $labels.namespace }}/{{ $labels.system }} was granted unapproved, and its review is overdue.
       - alert: AffidavitAwaitingApproval
         expr: max by (namespace, system) (affidavit_approval_wait_seconds{job="affidavit-metrics"}) > 3600
         labels: {severity: info}
         annotations:
           summary: A Proposal for {{ $labels.namespace }}/{{ $labels.system }} has waited over an hour for a decision.
       - alert: AffidavitNotificationsLost
-        expr: sum(increase(affidavit_notifications_total{job="affidavit-metrics", channel="webhook", result!="sent"}[30m])) > 0
+        expr: sum(increase(affidavit_notifications_total{job="affidavit-metrics", channel=~"webhook.*", result!="sent"}[30m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: Messages have not reached the webhook.
+          summary: Messages have not reached a webhook.
       - alert: AffidavitPassErrors
         expr: sum(increase(affidavit_pass_errors_total{job="affidavit-metrics"}[15m])) > 0
         labels: {severity: warning}

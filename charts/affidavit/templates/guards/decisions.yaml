@@ -13,6 +13,18 @@ variables:
     expression: variables.written.filter(k, k.startsWith('affidavit.dev/comment.'))
   - name: policy
     expression: object.spec.policyRef.name
+  - name: required
+    expression: object.spec.policyRef.approval.?require.orValue([])
+  - name: unqualified
+    expression: >-
+      variables.required.filter(r, ('affidavit.dev/approved-by.' + r.name) in variables.approvals &&
+      !r.?groups.orValue([]).exists(g, g in request.userInfo.?groups.orValue([])))
+  # Where the entries alone meet the quorum, an approval that fills none would seem to count, and never help.
+  - name: useless
+    expression: >-
+      size(variables.required) >= object.spec.policyRef.approval.?quorum.orValue(1) &&
+      variables.approvals.exists(k, k != 'affidavit.dev/denied-by' &&
+      !variables.required.exists(r, k == 'affidavit.dev/approved-by.' + r.name))
   - name: mayApprove
     expression: >-
       authorizer.group('affidavit.dev').resource('changepolicies').namespace(request.namespace)
@@ -30,6 +42,16 @@ validations:
       (variables.caller.matches('^[-A-Za-z0-9_.:@/]+$') ? variables.caller : "'" + variables.caller + "'")
   - expression: variables.restoring || size(variables.approvals) == 0 || variables.mayApprove
     messageExpression: variables.caller + ' lacks the verb approve on changepolicies/' + variables.policy
+  - expression: variables.restoring || size(variables.unqualified) == 0
+    message: That slot is for the members of other groups.
+    messageExpression: >-
+      variables.caller + ' cannot approve for ' + variables.unqualified[0].name + ', which takes the group ' +
+      variables.unqualified[0].?groups.orValue([]).join(' or ')
+  - expression: variables.restoring || !variables.useless
+    message: This Proposal needs approvers from certain groups. Use kubectl approve.
+    messageExpression: >-
+      'Say whom you approve for, with one of the annotations ' +
+      variables.required.map(r, 'affidavit.dev/approved-by.' + r.name).join(', ') + '; or use kubectl approve'
   - expression: variables.restoring || size(variables.releases) == 0 || variables.mayRelease
     messageExpression: variables.caller + ' lacks the verb release on changepolicies/' + variables.policy
   - expression: >-

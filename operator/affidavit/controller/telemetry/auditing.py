@@ -89,8 +89,9 @@ class Auditor(Observer):
                 self._write(audit.request_line(request, "request-withdrawn", now))
         elif kind == "Proposal" and (proposal := state.proposals.get(name)):
             self._catch_up(state, proposal)
-            # Deleting a denied Proposal lifts the denial. Any other that has ended loses nothing by it.
-            if not proposal.ended or proposal.outcome == "Denied":
+            # Deleting a Proposal lifts its denial, and prevents its review. Any other that has ended loses nothing.
+            denied = proposal.outcome == "Denied" or proposal.denied_on_review_by
+            if not proposal.ended or denied or proposal.awaits_review:
                 self._tell(state, proposal, [audit.of_proposal(proposal.obj, "deleted", now)])
 
     def passed(self, state: SystemState, seconds: float, errors: int) -> None:

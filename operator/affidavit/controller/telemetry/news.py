@@ -17,8 +17,8 @@ from affidavit.core.state.system import SystemState
 
 log = logging.getLogger(__name__)
 
-_BAD = ("Held", "Unconverged", "NotStarted", "Overdue", "WrittenOff", "Drifted")
-_ORDINARY = ("AwaitingApproval", "Progressing", "Expiring", "Suspended", "NoEvidence", "Deleting")
+_BAD = ("Held", "Unconverged", "NotStarted", "Overdue", "WrittenOff", "Drifted", "ReviewOverdue", "ReviewDenied")
+_ORDINARY = ("AwaitingApproval", "Progressing", "Expiring", "Suspended", "OutsideWindow", "NoEvidence", "Deleting")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class News:
     message: str
     warning: bool = False
     proposal: ProposalSpec | None = None
+    notify: Sequence[str] = ()
+    """The named webhooks that the Proposal's policy chooses."""
     time: float = field(default_factory=time.time)
 
     @property
@@ -66,8 +68,9 @@ class Notifier(Observer):
 def _news(state: SystemState, write: Patch) -> Iterator[News]:
     if write.kind == "Proposal" and (proposal := state.proposals.get(write.name)):
         told = _progress(proposal, write.body["status"]) if write.status else _noted(proposal, write.body)
+        notify = policy.spec.notify if (policy := state.policies.get(proposal.policy)) else ()
         for reason, message in told:
-            yield News("Proposal", proposal.meta, state.name, reason, message, reason in _BAD, proposal.spec)
+            yield News("Proposal", proposal.meta, state.name, reason, message, reason in _BAD, proposal.spec, notify)
     elif write.status and (known := _applied(state, write.kind, write.name)):
         meta, status = known
         if ready := _changed(status, write.body["status"], "Ready"):
@@ -102,6 +105,19 @@ def _progress(proposal: IndexedProposal, status: Json) -> Iterator[tuple[str, st
         yield phase, proposal.spec.summary if phase == "Running" else status["message"]
     if (terms := _changed(proposal.status, status, "Discharged")) and terms["reason"] != "Standing":
         yield terms["reason"] if terms["reason"] in _BAD else "Discharged", terms["message"]
+    yield from _of_controls(proposal, status)
+
+
+def _of_controls(proposal: IndexedProposal, status: Json) -> Iterator[tuple[str, str]]:
+    if (started := _changed(proposal.status, status, "Started")) and started["reason"] == "OutsideWindow":
+        yield started["reason"], started["message"]
+    if (review := _changed(proposal.status, status, "Reviewed")) and review["reason"] != "NotNeeded":
+        yield review["reason"], review["message"]
+    # Entries may end at several times, and each gets its warning.
+    warned = proposal.status.condition("EndsSoon")
+    for each in status["conditions"]:
+        if each["reason"] == "EndsSoon" and each["message"] != (warned and warned.message):
+            yield each["reason"], each["message"]
 
 
 def _noted(proposal: IndexedProposal, body: Json) -> Iterator[tuple[str, str]]:

@@ -12,7 +12,7 @@ from affidavit.api.base import Json, clip
 from affidavit.api.proposal import ProposalSpec
 from affidavit.api.times import format_time
 from affidavit.contract.wording import outline, safe
-from affidavit.controller.options import Webhook
+from affidavit.controller.options import Webhook, url_variable
 from affidavit.controller.telemetry.news import News
 from affidavit.controller.telemetry.outbox import Limits
 
@@ -23,12 +23,30 @@ LIMITS = Limits(waiting=200, burst=10, per_second=1)  # Slack takes one message 
 _MAX_GROUPS = 10
 _MAX_TEXT = 3000  # Slack splits a longer message, and with it the fence that keeps its text inert
 _MAX_PAUSE = 60.0
-_HEADLINES = {"AwaitingApproval": "Approval needed", "Overdue": "Expiry overdue"}
-_COMMANDS = {"AwaitingApproval": "kubectl approve", "Held": "affidavit release"}
+_HEADLINES = {
+    "AwaitingApproval": "Approval needed",
+    "AwaitingReview": "Started unapproved, review needed",
+    "ReviewOverdue": "Review overdue",
+    "EndsSoon": "Access ends soon",
+    "Overdue": "Expiry overdue",
+}
+_DECIDED_BY_PEOPLE = ("AwaitingApproval", "AwaitingReview", "ReviewOverdue")
 
 
-def command(news: News) -> str:
-    return f"{_COMMANDS.get(news.reason, 'kubectl describe proposal')} {news.meta.name} -n {news.meta.namespace}"
+def command(news: News, spec: ProposalSpec) -> str:
+    """What the reader can do. It is made only of names that Kubernetes has checked."""
+    if news.reason == "EndsSoon" and spec.request:
+        return f"affidavit extend {spec.request.name} -n {spec.request.namespace} --for DURATION"
+    if news.reason == "EndsSoon" and spec.desired_state_ref:
+        return f"kubectl edit desiredstate {spec.desired_state_ref.name} -n {news.meta.namespace}"
+    verb = "affidavit release" if news.reason == "Held" else "kubectl describe proposal"
+    return (
+        f"{'kubectl approve' if news.reason in _DECIDED_BY_PEOPLE else verb} {news.meta.name} -n {news.meta.namespace}"
+    )
+
+
+def _denial(news: News) -> str | None:
+    return f"affidavit deny {news.meta.name} -n {news.meta.namespace}" if news.reason in _DECIDED_BY_PEOPLE else None
 
 
 def _changes(spec: ProposalSpec) -> Iterator[str]:
@@ -43,6 +61,7 @@ def slack(news: News, spec: ProposalSpec) -> Json:
     facts = {
         "System": f"{news.system}, under policy {spec.policy_ref.name}",
         "Requester": spec.requester,
+        "Offer": spec.request and spec.request.offer,
         "Why": spec.justification,
         "State": news.message,
         spec.action: spec.summary,
@@ -56,7 +75,10 @@ def slack(news: News, spec: ProposalSpec) -> Json:
             break
         body += f"{line}\n"
     headline = f"*{_HEADLINES.get(news.reason, news.reason)}*: Proposal `{news.meta.name}` in `{news.meta.namespace}`"
-    return {"text": f"{headline}\n```\n{body}```\n`{command(news)}`", "unfurl_links": False, "unfurl_media": False}
+    commands = (
+        f"Deny with `{denial}`, or approve with " if (denial := _denial(news)) else ""
+    ) + f"`{command(news, spec)}`"
+    return {"text": f"{headline}\n```\n{body}```\n{commands}", "unfurl_links": False, "unfurl_media": False}
 
 
 def cloud_event(news: News, spec: ProposalSpec) -> Json:
@@ -83,7 +105,8 @@ def cloud_event(news: News, spec: ProposalSpec) -> Json:
             "count": spec.count,
             "changes": [clip(line, 400) for line in _changes(spec)][:100],
             "digest": spec.digest,
-            "command": command(news),
+            "command": command(news, spec),
+            "denyCommand": _denial(news),
         },
     }
 
@@ -94,7 +117,8 @@ class Poster:
         self._url = webhook.url.strip()  # a Secret made from a file ends with a line break
 
     def wants(self, news: News) -> bool:
-        return news.proposal is not None and news.reason in self._webhook.reasons
+        chosen = not self._webhook.name or self._webhook.name in news.notify
+        return chosen and news.proposal is not None and news.reason in self._webhook.reasons
 
     async def send(self, news: News) -> bool:
         assert news.proposal is not None
@@ -110,13 +134,14 @@ class Poster:
                 break
             await asyncio.sleep(min(max(pause, asked), _MAX_PAUSE))
         place = {"namespace": news.meta.namespace, "system": news.system}
-        log.warning("the webhook was not told of Proposal %s: %s", news.meta.name, problem, extra=place)
+        called = f"the webhook {self._webhook.name}".rstrip()
+        log.warning("%s was not told of Proposal %s: %s", called, news.meta.name, problem, extra=place)
         return False
 
     async def _post(self, body: bytes, content_type: str) -> tuple[str | None, float | None]:
         """What went wrong, in words without the URL; and how long to wait, if another try could help."""
         if not self._url.startswith(("https://", "http://")):
-            return "AFFIDAVIT_WEBHOOK_URL is unset, or does not begin with https:// or http://", None
+            return f"{url_variable(self._webhook.name)} is unset, or does not begin with https:// or http://", None
         headers = {"Content-Type": content_type}
         try:
             async with (

@@ -8,6 +8,7 @@ from functools import partial
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, disable_created_metrics
 
 from affidavit.controller.engine import Engine
+from affidavit.controller.options import Webhook
 from affidavit.controller.telemetry import events, webhook
 from affidavit.controller.telemetry.auditing import Auditor
 from affidavit.controller.telemetry.gauges import Gauges
@@ -33,15 +34,19 @@ class Telemetry:
         )
         self._outboxes: list[Outbox] = []
 
-        carriers = [self._outbox("events", partial(events.send, client, engine.options.identity), events.LIMITS).put]
-        if engine.options.webhook:
-            poster = webhook.Poster(engine.options.webhook)
-            outbox = self._outbox("webhook", poster.send, webhook.LIMITS)
-            carriers.append(lambda news: outbox.put(news) if poster.wants(news) else None)
+        to_events = self._outbox("events", partial(events.send, client, engine.options.identity), events.LIMITS)
+        carriers: list[Callable[[News], None]] = [to_events.put]
+        carriers += map(self._posting_to, engine.options.webhooks)
         engine.observers = [Auditor(sys.stdout, engine.stores), Meters(registry, engine.stores), Notifier(carriers)]
 
     async def close(self) -> None:
         await asyncio.gather(*(outbox.close(_PATIENCE_AT_EXIT) for outbox in self._outboxes))
+
+    def _posting_to(self, hook: Webhook) -> Callable[[News], None]:
+        """Each has an outbox of its own, so that a dead one delays no other."""
+        poster = webhook.Poster(hook)
+        outbox = self._outbox(f"webhook/{hook.name}".removesuffix("/"), poster.send, webhook.LIMITS)
+        return lambda news: outbox.put(news) if poster.wants(news) else None
 
     def _outbox(self, channel: str, send: Callable[[News], Awaitable[bool]], limits: Limits) -> Outbox:
         # The series begin at zero, or Prometheus would not see their first rise.

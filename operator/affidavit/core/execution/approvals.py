@@ -5,7 +5,10 @@ from typing import NamedTuple
 from affidavit.api import names
 from affidavit.api.approval import Approval, ApprovalSpec, Decision
 from affidavit.api.base import Json, Ref, UidRef, clip
-from affidavit.api.times import parse_duration
+from affidavit.api.policy import Requirement
+from affidavit.api.times import parse_duration, parse_time
+from affidavit.contract.wording import required
+from affidavit.core.model import requirements
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.conditions import Why, readiness, write_status
 from affidavit.core.model.effects import Create, Fetch, LiveRead, Step, child, delete, step
@@ -23,6 +26,24 @@ class Tally(NamedTuple):
     denial: Approval | None
     expired: list[str]
     """Those whose approval has run out. A decision is permanent, so they cannot give another."""
+    lacking: int
+    """How many more people must approve."""
+    awaited: list[Requirement]
+    """The entries of `approval.require` for which one of them would help."""
+    unfilled: int
+    """How many of those entries must be filled."""
+
+    @property
+    def whom(self) -> str:
+        """The end of a sentence on the approvals that it lacks."""
+        if self.unfilled in (0, len(self.awaited)):
+            return f"; it awaits {required(self.awaited)}" if self.awaited else ""
+        return f"; it awaits {self.unfilled} of {required(self.awaited, 'or')}"
+
+
+def excludes_requester(proposal: IndexedProposal) -> bool:
+    rules, asked = proposal.spec.policy_ref.approval, proposal.spec.desired_state_ref is not None
+    return asked and (rules.exclude_requester or proposal.spec.mode == "Review")
 
 
 def of(namespace: NamespaceState, name: str) -> list[Approval]:
@@ -41,12 +62,14 @@ def objection(proposal: IndexedProposal, approval: Approval, clock: Clock) -> Wh
         return Why("OtherDigest", f"the Proposal's digest is {proposal.spec.digest}")
     if proposal.action == "Expire":
         return Why("NotNeeded", "the end of a term can be neither approved nor denied")
+    if proposal.spec.mode == "Review" and proposal.started_at is not None:
+        return _as_a_review(proposal, spec)
     if execution := proposal.status.execution:
         counted = spec.decision == "Approve" and spec.approver in execution.approvers
         return None if counted else Why("TooLate", "the Proposal started without it")
     if spec.decision == "Deny":
         return None
-    if rules.exclude_requester and proposal.spec.desired_state_ref:
+    if excludes_requester(proposal):
         if not proposal.spec.requester:
             return Why("NoRequester", f"the policy excludes the requester, and {names.REQUESTED_BY} names none")
         if proposal.spec.requester == spec.approver:
@@ -59,13 +82,25 @@ def objection(proposal: IndexedProposal, approval: Approval, clock: Clock) -> Wh
     return None
 
 
+def _as_a_review(proposal: IndexedProposal, spec: ApprovalSpec) -> Why | None:
+    if spec.approver == proposal.spec.requester:
+        return Why("Requester", "the requester never reviews; to end the access, withdraw the request")
+    if review := proposal.review:
+        counted = spec.decision == review.decision and spec.approver in review.by
+        return None if counted else Why("TooLate", f"it was reviewed by {', '.join(review.by)}")
+    return None if proposal.awaits_review else Why("NotNeeded", "it changed nothing, so there is nothing to review")
+
+
 def tally(namespace: NamespaceState, proposal: IndexedProposal, clock: Clock) -> Tally:
     judged = [(each, objection(proposal, each, clock)) for each in of(namespace, proposal.name)]
     counted = [each for each, why in judged if why is None]
-    approvers = {each.spec.approver for each in counted if each.spec.decision == "Approve"}
+    rules, approving = proposal.spec.policy_ref.approval, [e.spec for e in counted if e.spec.decision == "Approve"]
+    approvers = {each.approver for each in approving}
     expired = {each.spec.approver for each, why in judged if why and why.reason == "Expired"}
     denial = next((each for each in counted if each.spec.decision == "Deny"), None)
-    return Tally(sorted(approvers), denial, sorted(expired - approvers))
+    unfilled, awaited = requirements.lacking(rules.require, approving)
+    lacking = max(unfilled, rules.quorum - len(approvers))
+    return Tally(sorted(approvers), denial, sorted(expired - approvers), lacking, awaited, unfilled)
 
 
 def spec_of(proposal: IndexedProposal, who: str, decision: Decision, comment: str | None = None) -> ApprovalSpec:
@@ -75,17 +110,18 @@ def spec_of(proposal: IndexedProposal, who: str, decision: Decision, comment: st
 
 def record_decisions(state: SystemState, proposal: IndexedProposal, clock: Clock) -> list[Step]:
     """An Approval for each annotation. Its name follows from the decision, so that there is only ever one."""
-    if proposal.action == "Expire" or not state.namespace.guards_enforced or state.is_foreign(proposal):
+    moot = proposal.action == "Expire" or (state.is_foreign(proposal) and not proposal.awaits_review)
+    if moot or not state.namespace.guards_enforced:
         return []
     steps = []
     existing = state.namespace.approvals.get(proposal.name, {})
     for vote, words in proposal.votes.comments.items():
-        identity, decision = vote
+        identity, decision, requirement = vote
         comment = clip(words) if words else None
         if vote in proposal.votes.found and any(each.spec.comment == comment for each in existing.values()):
             comment = None
-        spec = spec_of(proposal, identity, decision, comment)
-        name = names.child_name(proposal.name, proposal.uid, identity, decision)
+        spec = spec_of(proposal, identity, decision, comment).model_copy(update={"requirement": requirement})
+        name = names.child_name(proposal.name, proposal.uid, *filter(None, vote))
         same = (each.spec.model_copy(update={"comment": spec.comment}) == spec for each in existing.values())
         if any(same):
             proposal.votes.recorded.add(vote)
@@ -109,8 +145,9 @@ def _taken(requests: RequestLog, name: str) -> bool:
 
 def report(state: SystemState, proposal: IndexedProposal, clock: Clock) -> list[Step]:
     decided = proposal.started_at or (proposal.ended_at if proposal.ended else None)
+    decided = parse_time(proposal.review.at) if proposal.review else decided
     just_late = decided is not None and clock.now < decided + _RECORD_LATE_FOR and not proposal.deleting
-    steps = record_decisions(state, proposal, clock) if just_late else []
+    steps = record_decisions(state, proposal, clock) if just_late or proposal.awaits_review else []
     for approval in of(state.namespace, proposal.name):
         counted = Why("Counted", f"it counts for Proposal {proposal.name}")
         facts = readiness(objection(proposal, approval, clock), counted)

@@ -9,6 +9,7 @@ from affidavit.api.record import EarlyEnd, EarlyReason, Record, pack_ids
 from affidavit.api.times import format_time, parse_time
 from affidavit.contract.identity import Key, id_of, show, type_of
 from affidavit.contract.wording import counted, ended_early
+from affidavit.core.execution import warning
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.blockers import blocked_by
 from affidavit.core.model.conditions import Fact, Why, fact, write_status
@@ -151,6 +152,7 @@ def report(state: SystemState, proposal: IndexedProposal, clock: Clock) -> list[
         return []
     why = _open(state, proposal, clock) if proposal.has_open_terms else _closed(proposal, proposal.record)
     facts = [fact("Discharged", not proposal.has_open_terms, why), *_sessions(state, proposal, proposal.record, clock)]
+    facts += warning.of(state, proposal, clock)
     blocker = blocked_by(proposal.obj, why if proposal.has_open_terms else None)
     return write_status(proposal.obj, facts, clock.now, keep_others=True, blocked_by=blocker)
 

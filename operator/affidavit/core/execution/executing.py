@@ -14,6 +14,7 @@ from affidavit.core.model.effects import Fetch, LiveRead, Step, delete
 from affidavit.core.model.lifecycle import move
 from affidavit.core.model.pods import Exit, Pod
 from affidavit.core.model.proposals import IndexedProposal
+from affidavit.core.planning import total_duration
 from affidavit.core.state import spelling
 from affidavit.core.state.indexes import WorkloadIndex
 from affidavit.core.state.system import NamespaceState, SystemState
@@ -57,7 +58,13 @@ def _write_first_record(state: SystemState, proposal: IndexedProposal) -> list[S
     execution, alike = proposal.status.execution, proposal.packed(spelling.standing_already(state, proposal))
     assert execution is not None
     repeats = any(key in state.proposals.deleted_automatic for key in proposal.changes) or None
-    first = Record(started_at=execution.started_at, approvers=execution.approvers, lookalikes=alike, repeats=repeats)
+    first = Record(
+        started_at=execution.started_at,
+        approvers=execution.approvers,
+        held_since=total_duration.continued(state, proposal),
+        lookalikes=alike,
+        repeats=repeats,
+    )
     return proposal.write_record(first)
 
 

@@ -4,6 +4,7 @@ from affidavit.core.execution import approvals
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.effects import Fetch, LiveRead, Step, delete
 from affidavit.core.model.proposals import IndexedProposal
+from affidavit.core.planning import total_duration
 from affidavit.core.state import history, terms
 from affidavit.core.state.indexes import ProposalIndex, RequestLog
 from affidavit.core.state.system import SystemState
@@ -25,10 +26,14 @@ def still_matters(state: SystemState, proposal: IndexedProposal) -> bool:
         return exists and proposal is max(rivals, key=lambda each: (each.ended_at, each.name))
     if proposal.started_at is None:
         return False
+    if proposal.awaits_review or (proposal.denied_on_review_by and desired):
+        return True
     # A duration is granted once, even if it is dropped and put back.
     if desired and terms.owns(state, desired, proposal):
         counts = any(change.duration and proposal.made(key) for key, change in proposal.changes.items())
         if counts or (desired.obj.spec.duration and proposal.started_at == desired.first_grant):
+            return True
+        if total_duration.rests_on(state, desired, proposal):
             return True
     return any(not change.timed and state.proposals.with_term_on(key) for key, change in proposal.changes.items())
 
@@ -80,6 +85,6 @@ def _bears_on_retries(proposals: ProposalIndex, proposal: IndexedProposal, clock
     if not repairs or clock.reached(proposal.moment + history.FLAP_WINDOW):
         return False
     repeated = (proposal.record and proposal.record.repeats) or any(len(proposals.on(k)) > 1 for k in proposal.changes)
-    if proposal.spec.mode == "Auto" and (proposal.action == "Prune" or repeated):
+    if proposal.spec.mode != "Approve" and (proposal.action == "Prune" or repeated):
         return True
     return proposal.outcome != "Verified" and any(proposals.on(key)[-1] is proposal for key in proposal.changes)

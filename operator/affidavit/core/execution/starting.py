@@ -23,6 +23,7 @@ from affidavit.core.state.system import SystemState
 GUARDS = "guards"
 """The key of the step that tries the guards."""
 RECHECK_WITHIN = 10.0
+OUTSIDE_WINDOW = "OutsideWindow"
 _MAX_LOST_PODS = 5
 _GUARDS_MISSING = "GuardsMissing"
 _RECHECK_FAILED = "RecheckFailed"
@@ -54,7 +55,9 @@ def advance(state: SystemState, proposal: IndexedProposal, capacity: RunnerCapac
     if superseded:
         return _end(proposal, "Superseded", Why("Superseded", superseded), clock)
     if obstacle := _obstacle(state, proposal, approved, clock) or unknown:
-        return _stand_down(state, proposal, approved, obstacle, clock)
+        awaited = tally.awaited if proposal.spec.mode == "Approve" else []
+        closed = {"opens_at": _opening(state, proposal, clock)} if obstacle.reason == OUTSIDE_WINDOW else {}
+        return _stand_down(state, proposal, approved, obstacle, clock, awaited=awaited, **closed)
     return _start(state, proposal, tally, capacity, clock)
 
 
@@ -78,19 +81,21 @@ def _restored_denial(state: SystemState, proposal: IndexedProposal) -> Approval 
 
 
 def _approved(proposal: IndexedProposal, tally: Tally) -> Fact:
-    spec, rules = proposal.spec, proposal.spec.policy_ref.approval
+    spec, policy = proposal.spec, proposal.policy
     if spec.action == "Expire":
         return fact("Approved", True, Why("Term", "the authority that granted it covers the undoing"))
     if spec.mode == "Auto":
-        return fact("Approved", True, Why("Policy", f"policy {spec.policy_ref.name} allows it"))
-    if len(tally.approvers) >= rules.quorum:
-        return fact("Approved", True, Why("Quorum", f"approved by {', '.join(tally.approvers)}"))
-    if rules.exclude_requester and spec.desired_state_ref and not spec.requester:
+        return fact("Approved", True, Why("Policy", f"policy {policy} allows it"))
+    if approvals.excludes_requester(proposal) and not spec.requester:
         text = f"the policy excludes the requester, and the DesiredState has no {names.REQUESTED_BY}"
         return fact("Approved", False, Why("NoRequester", text))
+    if spec.mode == "Review":
+        return fact("Approved", True, Why("Review", f"policy {policy} lets it start, and has it reviewed afterwards"))
+    if not tally.lacking:
+        return fact("Approved", True, Why("Quorum", f"approved by {', '.join(tally.approvers)}"))
     cause = f", since {ESCALATIONS[spec.escalation]}" if spec.escalation else ""
-    text = f"it has {len(tally.approvers)} of {rules.quorum} approvals under policy {spec.policy_ref.name}{cause}"
-    return fact("Approved", False, Why("AwaitingApproval", text))
+    given = f"{len(tally.approvers)} of {len(tally.approvers) + tally.lacking} approvals"
+    return fact("Approved", False, Why("AwaitingApproval", f"it has {given} under policy {policy}{cause}{tally.whom}"))
 
 
 def _with_last_failure(proposals: ProposalIndex, proposal: IndexedProposal, approved: Fact) -> Fact:
@@ -113,22 +118,33 @@ def _obstacle(state: SystemState, proposal: IndexedProposal, approved: Fact, clo
         return approved.why
     if (policy := state.boundaries.policies.get(proposal.policy)) and policy.spec.suspend:
         return Why("Suspended", f"policy {proposal.policy} is suspended", ("ChangePolicy", proposal.policy))
+    if opening := _opening(state, proposal, clock):
+        text = f"the windows of policy {proposal.policy} let nothing start before {opening}"
+        return Why(OUTSIDE_WINDOW, text, ("ChangePolicy", proposal.policy))
     for name, decided in state.namespace.unreadable_approvals.items():
         if decided in (proposal.name, ""):
             return Why("Unreadable", f"Approval {name} cannot be read, and may be a denial", ("Approval", name))
     return shortages.expire_comes_first(state.namespace.shortages, clock) if proposal.spec.runner else None
 
 
+def _opening(state: SystemState, proposal: IndexedProposal, clock: Clock) -> str | None:
+    policy = state.boundaries.policies.get(proposal.policy)
+    return format_time(until) if policy and (until := policy.windows.closed_until(clock)) else None
+
+
 def _wait(proposal: IndexedProposal, approved: Fact, why: Why, clock: Clock, **fields: object) -> list[Step]:
     has_authority = approved.status == "True"
     fields["approved_at"] = (proposal.status.approved_at or format_time(clock.now)) if has_authority else None
+    fields.setdefault("awaited", [])
     phase: Phase = "Approved" if has_authority else "Pending"
     return move(proposal, phase, why, [approved, fact("Started", False, why)], clock.now, **fields)
 
 
-def _stand_down(state: SystemState, proposal: IndexedProposal, approved: Fact, why: Why, clock: Clock) -> list[Step]:
+def _stand_down(
+    state: SystemState, proposal: IndexedProposal, approved: Fact, why: Why, clock: Clock, **fields: object
+) -> list[Step]:
     """Waits without a Job or a hold. The new attempt number keeps a rival operator from committing on either."""
-    return _wait(proposal, approved, why, clock, attempt=proposal.status.attempt + _prepared(state, proposal))
+    return _wait(proposal, approved, why, clock, attempt=proposal.status.attempt + _prepared(state, proposal), **fields)
 
 
 def _prepared(state: SystemState, proposal: IndexedProposal) -> bool:
@@ -136,7 +152,7 @@ def _prepared(state: SystemState, proposal: IndexedProposal) -> bool:
 
 
 def _end(proposal: IndexedProposal, phase: Phase, why: Why, clock: Clock, *facts: Fact) -> list[Step]:
-    return move(proposal, phase, why, [*facts, fact("Started", False, why)], clock.now)
+    return move(proposal, phase, why, [*facts, fact("Started", False, why)], clock.now, awaited=[])
 
 
 def _start(
@@ -182,7 +198,7 @@ def _start(
         started_at=format_time(history.next_start(state.proposals, proposal, clock)),
         pod=pod.meta.name if pod else None,
         pod_uid=pod.meta.uid if pod else None,
-        approvers=tally.approvers[:64],
+        approvers=[] if proposal.spec.mode == "Review" else tally.approvers[:64],
     )
     facts = [approved, fact("Started", pod is None, _STARTING if pod else Why("Extended", "it runs no Job"))]
     return move(proposal, "Running", _STARTING, facts, clock.now, execution=execution)

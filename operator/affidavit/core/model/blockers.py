@@ -17,7 +17,7 @@ _NOTHING_IN_THE_WAY = (
 
 _REASONS: dict[Clearer, str] = {
     "Requester": "Conflict Denied Impossible NoRequester PolicyViolation Respelled PruneAfter "
-    "Restored LoginTaken SecretLost OfferNotFound OfferChanged",
+    "Restored LoginTaken SecretLost OfferNotFound OfferChanged ReviewDenied",
     "Approver": "AwaitingApproval",
     "Releaser": "Held NeedsAPerson NoWordFromKubelet",
     "PolicyOwner": "Suspended Unmanaged",
@@ -26,7 +26,7 @@ _REASONS: dict[Clearer, str] = {
     "JobRefused MaxMode NoPod RecheckFailed Restoring ScriptsUnread",
     "OutsideAdmin": "Active InUse",
     "Nobody": "Backoff Confirming Deleting Dependency Expire Expiring InProgress Overlap Progressing Proposed Queued "
-    "Released TermEnding UnderTerm",
+    "OutsideWindow Released TermEnding UnderTerm",
 }
 _BY_REASON = {reason: who for who, reasons in _REASONS.items() for reason in reasons.split()}
 _BY_KIND: dict[str, Clearer] = {

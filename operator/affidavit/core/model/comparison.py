@@ -4,18 +4,18 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from affidavit.api.finding import Reason
+from affidavit.api.proposal import Escalation
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key
 from affidavit.core.model.conditions import Why
 from affidavit.core.model.evidence import Unknown
 from affidavit.core.model.inventory import Read
 from affidavit.core.model.policies import Policy
-from affidavit.core.model.proposals import ProposalKey
+from affidavit.core.model.proposals import IndexedProposal, ProposalKey
 
 PRESENT, ABSENT = "Present", "Absent"
 
 Verb = Literal["create", "update", "delete", "prune"]
-Escalation = Literal["MaxMode", "MaxChanges", "FollowUp", "Flapping"]
 
 
 @dataclass(slots=True, eq=False)
@@ -83,7 +83,9 @@ class Comparison:
     changing: set[str] = field(default_factory=set)
     """The Proposals that are at work on them."""
     lapsed: set[Key] = field(default_factory=set)
-    """Claims outside their time."""
+    """Claims outside their time, or denied on review."""
+    denial: IndexedProposal | None = None
+    """The Proposal whose denial on review stands against some of them."""
     early: int = 0
     live: int = 0
     unconfirmed: bool = False

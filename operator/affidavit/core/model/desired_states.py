@@ -37,8 +37,8 @@ class UnclearEntry(NamedTuple):
 
 
 def asker_of(desired: DesiredState) -> Asker:
-    origin = desired.spec.request
-    return Asker(desired.metadata.annotations.get(names.REQUESTED_BY, ""), origin.offer if origin else "")
+    spec, requester = desired.spec, desired.metadata.annotations.get(names.REQUESTED_BY, "")
+    return Asker(requester, spec.request.offer if spec.request else "", spec.justification or "")
 
 
 class IndexedDesiredState:

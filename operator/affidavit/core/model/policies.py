@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -16,68 +16,15 @@ from affidavit.contract.defects import as_problem
 from affidavit.contract.identity import Key, id_of, type_of
 from affidavit.contract.intent import Claim, Intent
 from affidavit.contract.rules import Asker, Rule
-from affidavit.contract.types import Invalid, ResourceType, Types
+from affidavit.contract.types import Types
 from affidavit.contract.work import Work, finish
+from affidavit.core.model import policy_checks
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.validations import Batch, failures
+from affidavit.core.model.windows import Windows
 
-MAX_GLOBS = 16_384
-"""Characters in all of a policy's patterns that have a wildcard."""
-
-_WILDCARD = re.compile(r"[*?\[]")
-
-
-def problems(spec: PolicySpec, system: SystemSpec | None, types: Types | None) -> list[Invalid]:
-    """All that is wrong with a policy, as far as can be told from what is given."""
-    return _problems(spec, system, types, _rules(spec, types))
-
-
-def _rules(spec: PolicySpec, types: Types | None) -> list[Rule | Invalid]:
-    matched = dict.fromkeys(selector.type for selector in spec.match)
-    kinds: list[ResourceType] = [types[name] for name in matched] if types and matched.keys() <= types.keys() else []
-    rules: list[Rule | Invalid] = []
-    for index, validation in enumerate(spec.validations):
-        try:
-            rules.append(Rule(validation.expression, validation.message, kinds))
-        except ValueError as error:
-            rules.append(Invalid(("spec", "validations", index, "expression"), str(error)))
-    return rules
-
-
-def _problems(
-    spec: PolicySpec, system: SystemSpec | None, types: Types | None, rules: list[Rule | Invalid]
-) -> list[Invalid]:
-    found = []
-    if _glob_length(spec) > MAX_GLOBS:
-        found.append(Invalid(("spec", "match"), f"its patterns with wildcards are above {MAX_GLOBS:,} characters"))
-    found += [each for each in rules if isinstance(each, Invalid)]
-    for index, source in enumerate(spec.evidence.sources):
-        if system and not system.source(source):
-            found.append(Invalid(("spec", "evidence", "sources", index), f"the system has no source {source}"))
-    return found + _type_problems(spec, types) if types is not None else found
-
-
-def _glob_length(spec: PolicySpec) -> int:
-    globs = (glob for selector in (*spec.match, *spec.exclude) for glob in selector.id.values())
-    return sum(len(glob) for glob in globs if _WILDCARD.search(glob))
-
-
-def _type_problems(spec: PolicySpec, types: Types) -> list[Invalid]:
-    found = []
-    for part, selectors in (("match", spec.match), ("exclude", spec.exclude)):
-        for index, selector in enumerate(selectors):
-            if (kind := types.get(selector.type)) is None:
-                found.append(Invalid(("spec", part, index, "type"), f"the system has no type {selector.type}"))
-                continue
-            message = f"{kind.name} has no such id key; it has {', '.join(kind.id_keys)}"
-            unknown = (name for name in selector.id if name not in kind.id_keys)
-            found += [Invalid(("spec", part, index, "id", name), message) for name in unknown]
-    known = {name for selector in spec.match if selector.type in types for name in types[selector.type].fields}
-    return found + [
-        Invalid(("spec", "fields", index), f"no matched type has a field {values.brief(name)}")
-        for index, name in enumerate(spec.fields or ())
-        if name not in known
-    ]
+_NOT_FROZEN = {"suspend", "windows", "notify"}
+"""These are read at the start, so a change to them costs no Proposal its approvals."""
 
 
 class _Pattern(NamedTuple):
@@ -96,40 +43,53 @@ def _pattern(selector: Selector, types: Types) -> _Pattern:
 
 
 def _matcher(glob: str) -> Callable[[str], object]:
-    return re.compile(fnmatch.translate(glob)).match if _WILDCARD.search(glob) else glob.__eq__
+    return re.compile(fnmatch.translate(glob)).match if policy_checks.WILDCARD.search(glob) else glob.__eq__
+
+
+def _frozen(name: str, spec: PolicySpec) -> FrozenPolicy:
+    digest = values.digest(spec.model_dump(by_alias=True, exclude_defaults=True, exclude=_NOT_FROZEN))[-32:]
+    # Otherwise a requester could approve what Review escalates, and so escape the review.
+    rules = spec.approval.model_copy(update={"exclude_requester": True}) if spec.modes.has_review else spec.approval
+    return FrozenPolicy(name=name, hash=digest, evidence=spec.evidence, approval=rules, revoke=spec.revoke or None)
 
 
 class Policy:
     """An invalid policy keeps its resources, and changes none of them."""
 
-    def __init__(self, name: str, spec: PolicySpec, system: SystemSpec | None, types: Types) -> None:
+    def __init__(
+        self, name: str, spec: PolicySpec, system: SystemSpec | None, types: Types, webhooks: Collection[str] | None
+    ) -> None:
         self.name = name
         self.spec = spec
-        self.max_duration = parse_duration(spec.max_duration) if spec.max_duration else None
-        # Here a mere claim must not shelter a resource from pruning, or it would be access without authority.
-        self.needs_terms = self.max_duration is not None and spec.modes.prune in ("Approve", "Auto")
-        content = spec.model_dump(by_alias=True, exclude_defaults=True, exclude={"suspend"})
-        digest = values.digest(content)[-32:]
-        self.frozen = FrozenPolicy(name=name, hash=digest, evidence=spec.evidence, approval=spec.approval)
+        self._longest = min(
+            map(parse_duration, filter(None, (spec.max_duration, spec.max_total_duration))), default=None
+        )
+        self.needs_terms = spec.max_duration is not None and spec.modes.prune in ("Approve", "Auto")
+        # Where all access needs a term, a claim that sheltered a resource from pruning would be access without one.
+        self.claims_shelter = not (self.needs_terms or spec.revoke)
+        self.frozen = _frozen(name, spec)
         self.rules: dict[int, Rule] = {}
         """By their place in `validations`."""
+        self.types = {selector.type for selector in policy_checks.expanded(spec.match, types)}
         # Until its patterns are known, it keeps all resources of its types.
-        self._match = [_Pattern(selector.type, []) for selector in spec.match]
+        self._match = [_Pattern(each, []) for each in self.types]
         self._exclude: list[_Pattern] = []
         self.glob_length = 0
         try:
-            rules = _rules(spec, types)
+            rules = policy_checks.rules_of(spec, types)
             self.rules = {index: each for index, each in enumerate(rules) if isinstance(each, Rule)}
-            self.problems = _problems(spec, system, types, rules)
+            self.problems = policy_checks.problems(spec, system, types, webhooks)
             self._compile(types)
         except Exception as error:
             self.problems = [as_problem(error).under("spec")]
+        self.windows = Windows(() if self.problems else spec.windows)
+        # A misspelt id key widens the match, and must not end every term of the type.
+        self.ends_terms = spec.revoke and not self.problems
 
     def _compile(self, types: Types) -> None:
-        spec = self.spec
-        if (length := _glob_length(spec)) <= MAX_GLOBS:
-            excluded = [(selector, _pattern(selector, types)) for selector in spec.exclude]
-            self._match = [_pattern(selector, types) for selector in spec.match]
+        if (length := policy_checks.glob_length(self.spec)) <= policy_checks.MAX_GLOBS:
+            excluded = [(each, _pattern(each, types)) for each in policy_checks.expanded(self.spec.exclude, types)]
+            self._match = [_pattern(each, types) for each in policy_checks.expanded(self.spec.match, types)]
             self._exclude = [pattern for selector, pattern in excluded if len(pattern.globs) == len(selector.id)]
             self.glob_length = length
 
@@ -140,9 +100,11 @@ class Policy:
     def manages(self, field: str) -> bool:
         return self.spec.fields is None or field in self.spec.fields
 
-    def overlong(self, claim: Claim, intent: Intent, clock: Clock) -> str | None:
-        """Why the claim breaks `maxDuration`, which counts from now, or from `notBefore` if that is later."""
-        limit = self.max_duration
+    def refusal(self, claim: Claim, intent: Intent, clock: Clock) -> str | None:
+        """Why it admits no such claim, validations aside. A length counts from now, or from a later `notBefore`."""
+        if self.spec.revoke and claim.present:
+            return f"policy {self.name} revokes it"
+        limit = self._longest
         if limit is None or not claim.present or (intent.duration is not None and intent.duration <= limit):
             return None
         if claim.expires_at is not None:
@@ -189,6 +151,7 @@ class Boundaries:
     def __init__(self, policies: Iterable[Policy] = ()) -> None:
         ranked = sorted(policies, key=lambda policy: (-policy.spec.priority, policy.name))
         self.policies = {policy.name: policy for policy in ranked}
+        self._any_ends_terms = any(policy.ends_terms for policy in ranked)
         self._by_key: dict[Key, Owners] = {}
         self._shared: dict[tuple[Policy, ...], Owners] = {}
         # Resources that differ only in id keys which no selector names have the same owners.
@@ -204,6 +167,11 @@ class Boundaries:
         if (known := self._by_key.get(key)) is None:
             known = self._by_key[key] = self._match(type_of(key), *map(id_of(key).get, self._named))
         return known
+
+    def revoker(self, key: Key) -> Policy | None:
+        """The policy that ends every term on the resource."""
+        owners = self.owners(key).existence if self._any_ends_terms else ()
+        return next((each for each in owners if each.ends_terms), None)
 
     def _owners_of(self, type_name: str, *named: str | None) -> Owners:
         identity = {name: value for name, value in zip(self._named, named, strict=True) if value is not None}

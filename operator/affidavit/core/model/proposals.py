@@ -55,7 +55,7 @@ class IndexedProposal:
         elif spec.action == "Prune":
             self.subject = WorkItem("ChangePolicy", spec.policy_ref.name)
         self.not_before = parse_time(spec.not_before) if spec.not_before else None
-        self.votes = Votes(raw["metadata"], spec.policy_ref.approval.quorum)
+        self.votes = Votes(raw["metadata"], spec.policy_ref.approval)
         self._take(proposal)
 
     def update(self, raw: Json) -> None:
@@ -81,7 +81,8 @@ class IndexedProposal:
         self.had_lookalike = self.keys_at(record.lookalikes if record else "")
         self.discharged = self.keys_at(record.discharged if record else "")
         self.has_open_terms = began is not None and next(self.open_terms(), None) is not None
-        for derived in ("uids", "other_ids", "early_ends", "_results", "first_end"):
+        self.review = record.review if record else None
+        for derived in ("_held_since", "uids", "other_ids", "early_ends", "_results", "first_end"):
             self.__dict__.pop(derived, None)
 
     def keys_at(self, packed: str) -> frozenset[Key]:
@@ -153,6 +154,25 @@ class IndexedProposal:
         return {key: parse_time(each.at) for each in noted for key in self.keys_at(each.positions)}
 
     @cached_property
+    def _held_since(self) -> dict[Key, float]:
+        noted = self.record.held_since if self.record else {}
+        return {key: parse_time(start) for start, packed in noted.items() for key in self.keys_at(packed)}
+
+    def held_since(self, key: Key) -> float:
+        """When its term began, or the first of those that it continues without a break."""
+        return self._held_since.get(key, self.moment)
+
+    @property
+    def awaits_review(self) -> bool:
+        """It started in the mode Review and may have changed something, and nobody has decided yet."""
+        started = self.spec.mode == "Review" and self.started_at is not None
+        return started and self.review is None and len(self.void) < len(self.changes)
+
+    @property
+    def denied_on_review_by(self) -> str | None:
+        return self.review.by[0] if self.review and self.review.decision == "Deny" else None
+
+    @cached_property
     def _results(self) -> dict[Key, Result]:
         told = self.status.execution or self.record
         results = told.results if told else {}
@@ -182,7 +202,7 @@ class IndexedProposal:
     @property
     def automatic_start(self) -> float | None:
         """When it began, if it counts toward flapping."""
-        return self.started_at if self.spec.mode == "Auto" and self.spec.action in ("Apply", "Prune") else None
+        return self.started_at if self.spec.mode != "Approve" and self.spec.action in ("Apply", "Prune") else None
 
     @property
     def busy(self) -> bool:

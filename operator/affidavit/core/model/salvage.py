@@ -30,6 +30,8 @@ _READERS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(("uids", "otherIds"), unpack_texts),
     **dict.fromkeys(("finalRead", "outcomeRead", "dischargeRead"), lambda read: parse_time(read["readAt"])),
     "results": lambda results: [unpack_positions(each) for each in results.values()],
+    "heldSince": lambda starts: [(parse_time(at), unpack_positions(each)) for at, each in starts.items()],
+    "review": lambda review: (parse_time(review["at"]), review["by"][0]),
     "earlyEnds": lambda ends: [(parse_time(each["at"]), unpack_positions(each["positions"])) for each in ends],
 }
 

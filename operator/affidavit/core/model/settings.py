@@ -19,3 +19,5 @@ class Settings:
     keep_proposals_for: float = 7 * 24 * 3600
     restoring: bool = False
     """The chart lists `restorers`, so records may still be coming back from a backup."""
+    webhooks: tuple[str, ...] | None = ()
+    """The names that a policy's `notify` may give. None for a command that cannot know them."""

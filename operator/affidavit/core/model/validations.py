@@ -21,18 +21,22 @@ class Batch(NamedTuple):
     keys: list[Key]
     checks: list[Check]
 
+    def asked_by(self, asker: Asker) -> Asker:
+        """An entry's own justification takes the place of the DesiredState's."""
+        return asker._replace(justification=self.claim.justification or asker.justification)
+
 
 def failures(batches: list[Batch], intent: Intent, asker: Asker) -> Work[dict[Key, str]]:
     """The first validation that each claim fails. Raises Invalid past the budget, which says nothing of any claim."""
     costs = yield from _costs(batches, intent, asker)
     failed: dict[Key, str] = {}
     for batch, steps in zip(batches, costs, strict=True):
-        shared = _resource(batch, intent)
+        shared, variables = _resource(batch, intent), batch.asked_by(asker)
         for key in batch.keys:
             resource = shared | {"id": id_of(key)}
             for check, cost in zip(batch.checks, steps, strict=True):
                 try:
-                    message = check[2].evaluate(resource, asker)
+                    message = check[2].evaluate(resource, variables)
                 except TooCostly as excess:
                     raise _refusal(check, f"{excess} ({show(key)})") from None
                 yield STEPS_PER_CALL + cost
@@ -53,7 +57,7 @@ def _costs(batches: list[Batch], intent: Intent, asker: Asker) -> Work[list[list
         costs.append([])
         for check in batch.checks:
             try:
-                steps = yield from check[2].cost(shape, asker)
+                steps = yield from check[2].cost(shape, batch.asked_by(asker))
             except TooCostly as excess:
                 raise _refusal(check, f"{excess} (of the entry with {show(batch.keys[0])})") from None
             yield shape.weight // 32

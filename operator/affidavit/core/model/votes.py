@@ -10,6 +10,7 @@ from typing import NamedTuple
 from affidavit.api import names
 from affidavit.api.approval import Decision
 from affidavit.api.base import Json
+from affidavit.api.policy import ApprovalRules
 
 SIGNED = ": "
 """Parts a signed comment's author, whom the `decisions` guard checks, from the words."""
@@ -18,13 +19,15 @@ SIGNED = ": "
 class Vote(NamedTuple):
     identity: str
     decision: Decision
+    requirement: str | None = None
+    """The entry of `approval.require` that its slot names. The `decisions` guard has checked the groups."""
 
 
-def annotated(annotations: Mapping[str, str]) -> dict[str, Vote]:
-    votes = {}
+def annotated(annotations: Mapping[str, str], rules: ApprovalRules) -> dict[str, Vote]:
+    votes, slots = {}, {f"{names.APPROVED_BY}.{each.name}": each.name for each in rules.require}
     for key, identity in sorted(annotations.items()):
         if identity and (key == names.APPROVED_BY or key.startswith(f"{names.APPROVED_BY}.")):
-            votes[key] = Vote(identity, "Approve")
+            votes[key] = Vote(identity, "Approve", slots.get(key))
         elif identity and key == names.DENIED_BY:
             votes[key] = Vote(identity, "Deny")
     return votes
@@ -36,12 +39,12 @@ def comment_key(decision_key: str) -> str:
 
 
 class Votes:
-    def __init__(self, metadata: Json, quorum: int) -> None:
+    def __init__(self, metadata: Json, rules: ApprovalRules) -> None:
         self.comments: dict[Vote, str | None] = {}
         """Every decision that any version had, with its author's comment."""
         self.recorded: set[Vote] = set()
         """Those whose Approval has been seen."""
-        self._quorum = quorum
+        self._rules = rules
         self._shared: str | None = None
         self.take(metadata)
         self.found = {vote for vote, words in self.comments.items() if words and words == self._shared}
@@ -49,11 +52,11 @@ class Votes:
 
     def take(self, metadata: Json) -> None:
         annotations = metadata.get("annotations") or {}
-        new = {key: vote for key, vote in annotated(annotations).items() if vote not in self.comments}
+        new = {key: vote for key, vote in annotated(annotations, self._rules).items() if vote not in self.comments}
         signed = {vote: words for key, vote in new.items() if (words := _signed(annotations, key, vote.identity))}
         shared = annotations.get(names.COMMENT)
         # A comment that came by itself goes with the next decision only where no second person is expected.
-        fresh = shared != self._shared or (self._quorum == 1 and not self.comments)
+        fresh = shared != self._shared or (self._rules.people == 1 and not self.comments)
         self._shared = shared
         self.comments |= {vote: signed.get(vote) for vote in new.values()}
         if shared and fresh and shared not in signed.values():

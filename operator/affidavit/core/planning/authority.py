@@ -2,11 +2,13 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import get_args
 
 from affidavit.api.policy import Mode
+from affidavit.api.proposal import Escalation
 from affidavit.contract.identity import Key, type_of
 from affidavit.core.model.agenda import Clock, WorkItem
-from affidavit.core.model.comparison import Escalation, PlannedChange
+from affidavit.core.model.comparison import PlannedChange
 from affidavit.core.model.conditions import Why
 from affidavit.core.model.proposals import ProposalKey
 from affidavit.core.planning import restoring
@@ -16,6 +18,8 @@ from affidavit.core.state.system import SystemState
 
 REPORT_ONLY = ("ReportOnly", "MaxMode", "NoRunner")
 """The reasons for which a difference is meant to stay as it is."""
+_UNAPPROVED = ("Review", "Auto")
+"""The modes in which a change starts before anyone has agreed."""
 
 
 def authorise(state: SystemState, subject: WorkItem, planned_changes: list[PlannedChange], clock: Clock) -> None:
@@ -30,7 +34,7 @@ def authorise(state: SystemState, subject: WorkItem, planned_changes: list[Plann
         if each.spec.escalation
         for key in each.changes
     }
-    automatic = Counter(each.policy for each in planned_changes if _mode(each) == "Auto")
+    automatic = Counter(each.policy for each in planned_changes if _mode(each) in _UNAPPROVED)
     alike = {(each.policy, each.verb): each for each in planned_changes}
     refusals = {kind: _refusal(state, planned) for kind, planned in alike.items()}
     begun = _begun(state.proposals, subject)
@@ -42,12 +46,12 @@ def authorise(state: SystemState, subject: WorkItem, planned_changes: list[Plann
         past = history.Past() if extending else history.past(state, planned.key, planned.change, clock, first_pause=5)
         if past.seed:
             planned.change = replace(planned.change, seed=past.seed)
-        if _mode(planned) == "Auto":
+        if _mode(planned) in _UNAPPROVED:
             too_many = automatic[planned.policy] > planned.policy.spec.max_changes or planned.policy.name in begun
             before = None if extending else asked.get(planned.key)
             planned.escalation = _escalation(state, planned, past, too_many) or before
-        mode = "Approve" if planned.escalation else _mode(planned)
-        if mode == "Auto" and not clock.reached(past.retry_at):
+        mode = "Approve" if planned.escalation else capped(state, _mode(planned))
+        if mode in _UNAPPROVED and not clock.reached(past.retry_at):
             planned.blocked = Why("Backoff", "the last attempt failed, and the next one waits")
         elif restoring.may_lack_records(state, planned, clock):
             planned.blocked = restoring.WAITING
@@ -68,6 +72,10 @@ def _begun(proposals: ProposalIndex, subject: WorkItem) -> set[str]:
 def _mode(planned: PlannedChange) -> Mode:
     mode: Mode = getattr(planned.policy.spec.modes, planned.verb)
     return mode
+
+
+def capped(state: SystemState, mode: Mode) -> Mode:
+    return min(mode, state.settings.max_mode, key=get_args(Mode).index)
 
 
 def _refusal(state: SystemState, planned: PlannedChange) -> Why | None:
@@ -91,8 +99,16 @@ def _refusal(state: SystemState, planned: PlannedChange) -> Why | None:
 def _escalation(state: SystemState, planned: PlannedChange, past: history.Past, too_many: bool) -> Escalation | None:
     if state.settings.max_mode == "Approve":
         return "MaxMode"
+    if capped(state, _mode(planned)) == "Review" and not _is_reviewable(planned):
+        return "Unreviewable" if _mode(planned) == "Review" else "MaxMode"
     if too_many:
         return "MaxChanges"
     if past.unconverged and not state.types[type_of(planned.key)].idempotent:
         return "FollowUp"
     return "Flapping" if past.flapping else None
+
+
+def _is_reviewable(planned: PlannedChange) -> bool:
+    """A denial must be able to take it back."""
+    ends = planned.change.timed and planned.policy.spec.max_duration is not None
+    return ends and planned.change.operation in ("Create", "Update")

@@ -59,7 +59,9 @@ class _Comparer:
     def judge(self, key: Key, claim: Claim) -> None:
         result = self.result
         standing = claims.standing(self.state, self.desired, key, claim, self.clock)
-        if standing in (Standing.EARLY, Standing.OVER):
+        if standing is Standing.DENIED:
+            result.denial, result.unconfirmed = self.state.proposals.denial_on_review(self.desired.work_item, key), True
+        if standing in (Standing.EARLY, Standing.OVER, Standing.DENIED):
             result.lapsed.add(key)
             result.early += standing is Standing.EARLY
             return

@@ -2,7 +2,7 @@
 
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.comparison import Comparison, Draft
-from affidavit.core.planning import authority, ordering, pruning, sealed
+from affidavit.core.planning import authority, ordering, pruning, sealed, total_duration
 from affidavit.core.planning.compare import compare
 from affidavit.core.state.system import SystemState
 
@@ -17,6 +17,7 @@ def _judge(state: SystemState, subject: WorkItem, clock: Clock) -> Comparison:
     policy = state.boundaries.policies.get(subject.name) if subject.kind == "ChangePolicy" else None
     if desired:
         comparison = compare(state, desired, clock)
+        total_duration.enforce(state, desired, comparison.changes, clock)
         if origin := desired.obj.spec.request:
             sealed.amend(state, desired, origin, comparison)
     elif policy:

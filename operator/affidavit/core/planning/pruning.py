@@ -104,7 +104,7 @@ def _is_wanted(state: SystemState, maker: Key, pruner: Policy, clock: Clock) -> 
 def _sheltered(
     state: SystemState, key: Key, claimants: Iterable[IndexedDesiredState], policy: Policy, clock: Clock
 ) -> bool:
-    for desired in () if policy.needs_terms else claimants:
+    for desired in claimants if policy.claims_shelter else ():
         if claims.standing(state, desired, key, desired.intent.claims[key], clock) is Standing.LIVE:
             return True
     return any(EXISTENCE in each.aspects(key) for each in state.proposals.with_term_on(key))
@@ -151,12 +151,16 @@ class _Pruner:
         self.result.differences.append(Difference(key, "Unexpected", observed=PRESENT, read=seen.read, planned=planned))
 
     def _an_invalid_entry_may_claim(self, key: Key) -> bool:
-        invalid = () if self.policy.needs_terms else self.state.desired_states.with_unclear_entries.values()
+        invalid = self.state.desired_states.with_unclear_entries.values() if self.policy.claims_shelter else ()
         return any(entry.covers(type_of(key), id_of(key)) for each in invalid for entry in each.unclear_entries)
 
     def _an_unreadable_object_may_claim(self) -> Why | None:
         found = next((each for each in self.state.unreadable if each[0] in ("DesiredState", "Proposal")), None)
-        return found and Why("Unreadable", f"{found[1]} cannot be read, and may claim it", found)
+        return (
+            None
+            if self.policy.spec.revoke or not found
+            else Why("Unreadable", f"{found[1]} cannot be read, and may claim it", found)
+        )
 
     def _too_soon(self, key: Key) -> Why | None:
         """A restart forgets since when it is unexpected, which must not void a Prune that waits for approval."""

@@ -7,7 +7,7 @@ from affidavit.api.origin import Origin
 from affidavit.api.request import OVER, AccessRequest, RequestPhase
 from affidavit.api.times import format_time, parse_duration, parse_time
 from affidavit.contract.wording import counted
-from affidavit.core.execution import approvals
+from affidavit.core.execution import approvals, reviewing
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.blockers import blocked_by
 from affidavit.core.model.conditions import Fact, Why, fact, write_status
@@ -74,13 +74,14 @@ def follow(desk: Desk, request: AccessRequest, desired: DesiredState, origin: Or
     standing = _standing(desired, why, over=over)
     longer = parse_duration(request.spec.duration or in_force) > parse_duration(in_force)
     pending = Why("TooLate", "the access ended first; make a new request") if over else why
-    state = desk.system(desired.spec.system_ref.name)
+    state, review = desk.system(desired.spec.system_ref.name), theirs.condition(reviewing.REVIEWED)
     return steps + tell(
         request,
         standing.phase,
         standing.why,
         clock,
         *([fact("Extended", False, refusal or pending)] if longer else []),
+        *([Fact(review.type, review.status, Why(review.reason, review.message))] if review else []),
         stalled=standing.stalled,
         blocked_by=None if standing.phase in OVER else theirs.blocked_by,
         desired_state=desired.metadata.name,
@@ -107,6 +108,8 @@ def _standing(desired: DesiredState, why: Why, *, over: bool) -> _Standing:
     status = desired.status
     if why.reason == "Expired":
         return _Standing("Ended", why)
+    if status.blocked_by and status.blocked_by.reason == reviewing.DENIED:
+        return _Standing("Denied", why)
     if over:
         return _Standing(
             "Ending",
@@ -131,11 +134,12 @@ def _why(desk: Desk, desired: DesiredState, origin: Origin, clock: Clock) -> Why
     pending = next((each for each in named if not each.ended and each.spec.mode == "Approve"), None)
     if ready.reason != "AwaitingApproval" or pending is None:
         return Why(ready.reason, ready.message)
-    rules, agreed = pending.spec.policy_ref.approval, approvals.tally(desk.namespace, pending, clock).approvers
+    tally, rules = approvals.tally(desk.namespace, pending, clock), pending.spec.policy_ref.approval
     text = (
-        f"it needs {counted(max(1, rules.quorum - len(agreed)), 'more approval' if agreed else 'approval')} "
+        f"it needs {counted(max(1, tally.lacking), 'more approval' if tally.approvers else 'approval')} "
         f"from {'someone else' if rules.exclude_requester else 'someone'} who may approve under policy {pending.policy}"
-        + (f" ({', '.join(agreed)} agreed)" if agreed else "")
+        + (f" ({', '.join(tally.approvers)} agreed)" if tally.approvers else "")
+        + tally.whom
         + f". They can run: kubectl approve -n {desk.namespace.name} {origin.namespace}/{origin.name}"
     )
     return Why(ready.reason, text)

@@ -15,15 +15,18 @@ class Standing(Enum):
     EARLY = "early"
     LIVE = "live"
     OVER = "over"
+    DENIED = "denied on review"
 
 
 def standing(state: SystemState, desired: IndexedDesiredState, key: Key, claim: Claim, clock: Clock) -> Standing | str:
     """Where the claim is in its time, or else how it violates a policy."""
     if clock.reached(terms.claim_end(state, desired, key, claim)):
         return Standing.OVER
+    if claim.present and state.proposals.denial_on_review(desired.work_item, key):
+        return Standing.DENIED
     for policy in state.boundaries.owners(key).over(claim):
-        if overlong := policy.overlong(claim, desired.intent, clock):
-            return overlong
+        if refusal := policy.refusal(claim, desired.intent, clock):
+            return refusal
     if violation := desired.violations.get(key):
         return violation
     not_before = desired.intent.not_before

@@ -60,6 +60,7 @@ class ProposalIndex(dict[str, IndexedProposal]):
         self.queued: dict[str, IndexedProposal] = {}
         """Those that wait only for a runner's place or another's hold."""
         self.deletable: dict[str, IndexedProposal] = {}
+        self.denied_on_review: dict[str, IndexedProposal] = {}
         self.salvaged: dict[str, str] = {}
         """What could not be read of each garbled one."""
         self.deleted_automatic: dict[Key, set[float]] = {}
@@ -79,6 +80,13 @@ class ProposalIndex(dict[str, IndexedProposal]):
     def with_term_on(self, key: Key) -> list[IndexedProposal]:
         return [each for each in self.on(key) if each.has_term(key)]
 
+    def denial_on_review(self, subject: WorkItem | None, key: Key) -> IndexedProposal | None:
+        """It goes by the DesiredState's name, since Git brings a deleted one back."""
+        for each in self.denied_on_review.values():
+            if each.subject == subject and key in each.changes:
+                return each
+        return None
+
     def add_attempt(self, proposal: IndexedProposal) -> None:
         for key in proposal.changes:
             tried = self.by_resource.setdefault(key, [])
@@ -91,7 +99,7 @@ class ProposalIndex(dict[str, IndexedProposal]):
         expiring = not proposal.ended and proposal.action == "Expire" and not proposal.asleep
         self.sleepers_changed |= proposal.not_before is not None
         filed = (self.in_flight, flying), (self.open_expiries, expiring), (self.sleepers, proposal.asleep)
-        for index, member in filed:
+        for index, member in (*filed, (self.denied_on_review, bool(proposal.denied_on_review_by))):
             if member:
                 index[proposal.name] = proposal
             else:
@@ -107,7 +115,7 @@ class ProposalIndex(dict[str, IndexedProposal]):
                 self.deleted_automatic.setdefault(key, set()).add(proposal.automatic_start)
         for index in (self, self.in_flight, self.with_terms_due, self.open_expiries, self.queued, self.deletable):
             index.pop(proposal.name, None)
-        for other in (self.salvaged, self.sleepers, self.with_terms_ahead):
+        for other in (self.salvaged, self.denied_on_review, self.sleepers, self.with_terms_ahead):
             other.pop(proposal.name, None)
         self.sleepers_changed |= proposal.not_before is not None
         self.with_open_terms.discard(proposal.name)

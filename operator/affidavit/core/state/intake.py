@@ -204,7 +204,7 @@ def _put_proposal(state: SystemState, raw: Json) -> None:
         _proposal_changed(state, proposal)
     if proposal.subject:
         state.agenda.routine[proposal.subject] = None
-    urgent = proposal.action == "Expire" or proposal.spec.mode == "Approve"
+    urgent = proposal.action == "Expire" or proposal.spec.mode != "Auto"
     (state.agenda.urgent if urgent else state.agenda.routine)[proposal.work_item] = None
 
 

@@ -83,11 +83,13 @@ def claim_end(state: SystemState, desired: IndexedDesiredState, key: Key, claim:
 
 
 def term_end(state: SystemState, proposal: IndexedProposal, key: Key) -> float:
-    """The approved end, or an earlier one that the DesiredState asks for. Nothing it does can make it later."""
+    """The approved end, or an earlier one by its DesiredState, a reviewer or a policy. None can make it later."""
     approved, ref = proposal.approved_end(key), proposal.spec.desired_state_ref
     if state.namespace.loading:
         return approved
     withdrawn = min(approved, proposal.moment)
+    if _cut_short(state, proposal, key):
+        return withdrawn
     desired = owner(state, proposal)
     if desired is None:
         if ref and ("DesiredState", ref.name) in state.unreadable:
@@ -98,8 +100,17 @@ def term_end(state: SystemState, proposal: IndexedProposal, key: Key) -> float:
     return approved if desired.intent.problems and key not in desired.intent.claims else withdrawn
 
 
+def _cut_short(state: SystemState, proposal: IndexedProposal, key: Key) -> tuple[EarlyReason, str | None] | None:
+    """Whatever its DesiredState says."""
+    if denial := state.proposals.denial_on_review(proposal.subject, key):
+        return "Denied", denial.denied_on_review_by
+    return ("Revoked", policy.name) if (policy := state.boundaries.revoker(key)) else None
+
+
 def why_early(state: SystemState, proposal: IndexedProposal, key: Key) -> tuple[EarlyReason, str | None]:
-    """For a term that ends before its approved time: what happened to its DesiredState, and who wrote that."""
+    """For a term that ends before its approved time: what happened, and who did that."""
+    if cause := _cut_short(state, proposal, key):
+        return cause
     desired = owner(state, proposal)
     if desired is None:
         return "Deleted", None

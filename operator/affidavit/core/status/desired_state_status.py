@@ -7,7 +7,8 @@ from affidavit.api.desired import FailedRun
 from affidavit.api.times import format_time
 from affidavit.contract.identity import show
 from affidavit.contract.wording import counted
-from affidavit.core.execution import discharging
+from affidavit.core.execution import discharging, reviewing
+from affidavit.core.execution.starting import OUTSIDE_WINDOW
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.blockers import blocked_by
 from affidavit.core.model.comparison import Comparison, Difference
@@ -91,8 +92,15 @@ class Situation:
             granted = fact("Granted", True, Why("Granted", "a read confirms its resources"))
         else:
             granted = fact("Granted", False, why)
-        facts = [fact("Converged", converged, why), fact("Ready", ready, why), granted]
+        facts = [fact("Converged", converged, why), fact("Ready", ready, why), granted, *self._reviewed()]
         return [*facts, fact(activity, True, why)] if activity else facts
+
+    def _reviewed(self) -> Iterable[Fact]:
+        """That of its latest Proposal in the mode Review, or of one that has not been approved."""
+        told = [(each, found) for each in self.own if (found := each.status.condition(reviewing.REVIEWED))]
+        if told:
+            proposal, found = max(told, key=lambda pair: (pair[1].status != "True", pair[0].moment, pair[0].name))
+            yield Fact(found.type, found.status, Why(found.reason, f"Proposal {proposal.name}: {found.message}"))
 
     def system_unusable(self) -> Why | None:
         return self.state.unusable
@@ -122,13 +130,20 @@ class Situation:
     def expiring(self) -> Why | None:
         return Why("Expiring", _first(self.expired).message, self.expired[0].on) if self.expired else None
 
+    def denied_on_review(self) -> Why | None:
+        if (denial := self.comparison.denial) is None:
+            return None
+        text = f"Proposal {denial.name}: {denial.denied_on_review_by} denied it on review"
+        return Why("Denied", text, denial.work_item, cause=reviewing.DENIED)
+
     def cannot_start(self) -> Why | None:
         stuck = [each for each in self._waiting() if each.waits_for in _CANNOT_START]
         return _about(stuck[0].waits_for, stuck) if stuck else None
 
     def waiting_to_start(self) -> Why | None:
-        if authorised := [each for each in self._waiting() if each.phase == "Approved" or each.spec.mode == "Auto"]:
-            return _about("Suspended" if authorised[0].waits_for == "Suspended" else "Progressing", authorised)
+        if authorised := [each for each in self._waiting() if each.phase == "Approved" or each.spec.mode != "Approve"]:
+            held_back = authorised[0].waits_for in ("Suspended", OUTSIDE_WINDOW)
+            return _about(authorised[0].waits_for if held_back else "Progressing", authorised)
         return _about("AwaitingApproval", self._waiting())
 
     def waiting_to_propose(self) -> Why | None:
@@ -185,6 +200,7 @@ _TABLE: list[tuple[Callable[[Situation], Why | None], _Outcome]] = [
     (Situation.held_or_denied, _STALLED),
     (Situation.running, _RECONCILING),
     (Situation.expiring, _RECONCILING),
+    (Situation.denied_on_review, _STALLED),
     (Situation.cannot_start, _STALLED),
     (Situation.waiting_to_start, _RECONCILING),
     (Situation.waiting_to_propose, _RECONCILING),

@@ -56,6 +56,7 @@ def advance(state: SystemState, system: ExternalSystem, capacity: RunnerCapacity
         writer_check=check,
         writer_failure=clip(writer.message) if writer else None,
         max_mode=state.settings.max_mode,
+        webhooks=list(state.settings.webhooks or ()),
     )
     idle = not needed and state.caught_up and not state.proposals.queued
     others = making_room.free(state, clock) + checking + live_reads

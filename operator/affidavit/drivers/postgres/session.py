@@ -63,7 +63,7 @@ class Transaction:
         self.reached = reached
         self.work = work
         self.config = config
-        self.expiring = work.frozen.spec.action == "Expire"
+        self.expiring = work.frozen.ends_access
         self.room = OBJECTS_PER_TRANSACTION
         self.unfinished = False
         """Set where there was no room for more: the same body is then run again, in a new transaction."""
@@ -193,7 +193,7 @@ class Session:
             raise Refused("the Proposal has no runner")
         self.work = work
         self.config = Config.parse(runner.config)
-        self.expiring = work.frozen.spec.action == "Expire"
+        self.expiring = work.frozen.ends_access
         self._server = Server(work.credentials, work.credentials_dir, "runner", parse_duration(runner.timeout))
         self.found: set[Key] = set()
         """The changes that were made already, and the resources to create that stood there."""

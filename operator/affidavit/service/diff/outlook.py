@@ -10,17 +10,16 @@ from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key
 from affidavit.contract.intent import Claim
 from affidavit.contract.wording import ESCALATIONS
+from affidavit.core.execution.starting import OUTSIDE_WINDOW
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.comparison import Comparison, PlannedChange
 from affidavit.core.model.desired_states import IndexedDesiredState
 from affidavit.core.model.policies import Policy
-from affidavit.core.planning.authority import REPORT_ONLY
+from affidavit.core.planning.authority import REPORT_ONLY, capped
 from affidavit.core.planning.judging import judge
 from affidavit.core.state import claims
 from affidavit.core.state.system import SystemState
 from affidavit.core.status.desired_state_status import REFUSALS
-
-_MODES: tuple[Mode, ...] = ("Report", "Approve", "Auto")
 
 
 class Fate(NamedTuple):
@@ -38,7 +37,7 @@ Outlook = dict[Fate, dict[Key, Change]]
 
 def outlook(state: SystemState, subject: WorkItem, clock: Clock, only: Container[Key] | None = None) -> Outlook:
     comparison, desired = judge(state, subject, clock), state.desired_states.named_by(subject)
-    found = [(_fate(state, each, desired), each.key, each.change) for each in comparison.changes]
+    found = [(_fate(state, each, desired, clock), each.key, each.change) for each in comparison.changes]
     found += _unplanned(state, desired, comparison, clock) if desired else ()
     result: Outlook = {}
     for fate, key, change in found:
@@ -47,17 +46,20 @@ def outlook(state: SystemState, subject: WorkItem, clock: Clock, only: Container
     return result
 
 
-def _fate(state: SystemState, planned: PlannedChange, desired: IndexedDesiredState | None) -> Fate:
+def _fate(state: SystemState, planned: PlannedChange, desired: IndexedDesiredState | None, clock: Clock) -> Fate:
     policy, blocked = planned.policy, planned.blocked
     if blocked and blocked.reason in REFUSALS:
         return Fate(None, policy, blocked.reason, blocked.message, refused=True)
     if blocked and blocked.reason in REPORT_ONLY:
         return Fate("Report", policy, blocked.reason, blocked.message)
     mode = "Approve" if planned.escalation else _capped(state, getattr(policy.spec.modes, planned.verb))
-    if mode == "Approve" and policy.spec.approval.exclude_requester and desired and not desired.requester:
+    needs_requester = mode == "Review" or (mode == "Approve" and policy.frozen.approval.exclude_requester)
+    if needs_requester and desired and not desired.requester:
         return Fate(mode, policy, "NoRequester", "the policy excludes the requester, and the DesiredState names none")
     if policy.spec.suspend:
         return Fate(mode, policy, "Suspended", "nothing starts while the policy is suspended")
+    if until := policy.windows.closed_until(clock):
+        return Fate(mode, policy, OUTSIDE_WINDOW, f"its windows let nothing start before {format_time(until)}")
     if blocked and blocked.reason == "PruneAfter":
         return Fate(mode, policy, blocked.reason, f"after pruneAfter {policy.spec.prune_after}")
     if blocked:
@@ -67,7 +69,7 @@ def _fate(state: SystemState, planned: PlannedChange, desired: IndexedDesiredSta
 
 def _capped(state: SystemState, mode: Mode) -> Mode:
     has_runner = state.system is not None and state.system.spec.runner is not None
-    return min(mode, state.settings.max_mode, key=_MODES.index) if has_runner else "Report"
+    return capped(state, mode) if has_runner else "Report"
 
 
 def _unplanned(
@@ -79,9 +81,12 @@ def _unplanned(
     for key in sorted(comparison.lapsed) if comparison.early else ():
         if claims.standing(state, desired, key, wanted[key], clock) is claims.Standing.EARLY:
             whys[key] = "Scheduled", f"not before {desired.obj.spec.not_before}"
+    for key in sorted(comparison.lapsed) if comparison.denial else ():
+        if denial := state.proposals.denial_on_review(desired.work_item, key):
+            whys[key] = "Denied", f"{denial.denied_on_review_by} denied Proposal {denial.name} on review"
     changes = {claim: _as_change(desired, claim) for claim in {wanted[key] for key in whys}}
     for key, (reason, message) in sorted(whys.items()):
-        claim, refused = wanted[key], reason in ("Conflict", "PolicyViolation")
+        claim, refused = wanted[key], reason in ("Conflict", "PolicyViolation", "Denied")
         policy = next(iter(state.boundaries.owners(key).existence), None)
         modes = policy.spec.modes if policy and not refused else None
         mode = _capped(state, modes.create if claim.present else modes.delete) if modes else None

@@ -58,7 +58,7 @@ def preview(cluster: Cluster, manifests: Manifests, everything: bool = False) ->
             subject = WorkItem("DesiredState" if section.kind == "DesiredState" else "ChangePolicy", section.name)
             news = None if (section.kind, section.name) in given else {line.key for line in section.lines}
             section.outlook = outlook(will.system(section.system), subject, Clock(now), news)
-        if ceiling is None and any(fate.mode in ("Approve", "Auto") for fate in section.outlook):
+        if ceiling is None and any(fate.mode not in (None, "Report") for fate in section.outlook):
             section.notes.append(_CEILING_UNKNOWN)
         shown.append(section)
     return with_openings(cluster, shown)

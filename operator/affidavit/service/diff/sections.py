@@ -7,6 +7,7 @@ from typing import Any
 
 from affidavit.api import record
 from affidavit.api.policy import EvidenceSpec
+from affidavit.api.times import format_time
 from affidavit.contract import values
 from affidavit.contract.identity import Key, type_of
 from affidavit.contract.intent import Claim
@@ -95,6 +96,8 @@ class _Comparer:
                     fine = self._lapsed(desired, key, claim) if key in comparison.lapsed else self._agreeing(key, claim)
                     lines += [line for line in fine if (key, line.field) not in troubled]
         section.lines = self._shown(lines)
+        if denial := comparison.denial:
+            section.notes.append(f"{denial.denied_on_review_by} denied Proposal {denial.name} on review")
         section.changes = {planned.key: planned.change for planned in comparison.changes}
         return section
 
@@ -110,13 +113,12 @@ class _Comparer:
         if policy.spec.modes.prune == "Ignore":
             section.notes = unknowns
             return section
-        matched = {selector.type for selector in policy.spec.match}
         gaps = {
             read.source: f"IncompleteCoverage: source {read.source} reports {entry.state} coverage of {entry.type}"
             + (f": {entry.message}" if entry.message else "")
             for read, _ in view.trusted_reads
             for entry in read.coverage
-            if entry.type in matched and entry.state in ("Partial", "Failed")
+            if entry.type in policy.types and entry.state in ("Partial", "Failed")
         }
         gaps |= {
             read.source: f"IncompleteCoverage: source {read.source} could not read the system"
@@ -140,12 +142,13 @@ class _Comparer:
         unended = (each for each in self.state.proposals.of(subject) if not each.ended)
         proposed = {key: f"Proposal {each.name} is {each.phase or 'new'}" for each in unended for key in each.changes}
         for each in comparison.differences:
-            plan = (_prospect(each.planned, each.message), proposed.get(each.key)) if each.planned else ()
+            plan = (_prospect(each.planned, self.clock, each.message), proposed.get(each.key)) if each.planned else ()
             detail = _joined(each.message, *plan)
             yield Line(each.key, each.reason, each.field, each.desired, each.observed, _dated(each.read), detail)
         for planned in comparison.changes:
             if planned.change.operation == "Extend":
-                detail = _joined("it is wanted beyond any approved term", _prospect(planned), proposed.get(planned.key))
+                prospect = _prospect(planned, self.clock)
+                detail = _joined("it is wanted beyond any approved term", prospect, proposed.get(planned.key))
                 yield Line(planned.key, BEYOND_TERM, None, PRESENT, PRESENT, planned.read.reference, detail)
 
     def _expired(self, found: Difference) -> Line:
@@ -158,9 +161,10 @@ class _Comparer:
         return Line(found.key, found.reason, None, found.desired, observed, _dated(found.read), detail)
 
     def _lapsed(self, desired: IndexedDesiredState, key: Key, claim: Claim) -> Iterator[Line]:
-        early = claims.standing(self.state, desired, key, claim, self.clock) is Standing.EARLY
-        line = replace(self._existence(key), detail="outside its time, it counts as no claim")
-        yield replace(line, verdict=SCHEDULED if early else LAPSED)
+        standing = claims.standing(self.state, desired, key, claim, self.clock)
+        cause = "denied on review" if standing is Standing.DENIED else "outside its time"
+        line = replace(self._existence(key), detail=f"{cause}, it counts as no claim")
+        yield replace(line, verdict=SCHEDULED if standing is Standing.EARLY else LAPSED)
 
     def _agreeing(self, key: Key, claim: Claim) -> Iterator[Line]:
         kind = self.state.types[type_of(key)]
@@ -227,13 +231,15 @@ class _Comparer:
         return Aside(observed, found.read.reference, detail, differs)
 
 
-def _prospect(planned: PlannedChange, told: str | None = None) -> str:
+def _prospect(planned: PlannedChange, clock: Clock, told: str | None = None) -> str:
     """How long a resource has been unexpected is known only to the operator, so that wait is stated as the rule."""
     if planned.blocked and planned.blocked.reason == "ReportOnly":
         return planned.blocked.message
     if planned.blocked and planned.blocked.reason in ("Impossible", "Respelled"):
         return _joined(None if planned.blocked.message == told else planned.blocked.message, "nothing is proposed")
     mode = f"policy {planned.policy.name} has modes.{planned.verb}: {getattr(planned.policy.spec.modes, planned.verb)}"
+    if until := planned.policy.windows.closed_until(clock):
+        mode += f", and lets nothing start before {format_time(until)}"
     if planned.escalation:
         return f"{mode}, but it needs approval, since {ESCALATIONS[planned.escalation]}"
     if planned.blocked and planned.blocked.reason == "PruneAfter":

@@ -9,7 +9,7 @@ from affidavit.api.approval import Approval
 from affidavit.api.base import Status
 from affidavit.api.finding import Finding
 from affidavit.api.times import format_time
-from affidavit.core.execution import approvals, discharging, sleeping
+from affidavit.core.execution import approvals, discharging, reviewing, sleeping
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.conditions import Why
 from affidavit.core.model.evidence import CHECKS
@@ -35,6 +35,8 @@ def of_desired_state(trail: Trail, name: str) -> None:
     if link.reason in _SETTLED:
         if any(each.has_open_terms for each in own):
             _failing_writer(trail)
+        if unreviewed := next((each for each in own if each.awaits_review), None):
+            _review(trail, unreviewed)
         return
     if link.reason in _ENDING and (proposal := next((each for each in own if _is_ending(trail, each)), None)):
         of_proposal(trail, proposal)
@@ -192,18 +194,29 @@ def of_proposal(trail: Trail, proposal: IndexedProposal) -> None:
 
 
 def _waiting(trail: Trail, proposal: IndexedProposal, holder: IndexedProposal | None, words: dict[str, str]) -> None:
-    reason, rules = proposal.waits_for, proposal.spec.policy_ref.approval
+    reason = proposal.waits_for
     if reason == "AwaitingApproval":
-        given = approvals.tally(trail.state.namespace, proposal, trail.clock).approvers
-        barred = [*given, *([proposal.spec.requester] if rules.exclude_requester and proposal.spec.requester else ())]
-        lacking = rules.quorum - len(given)
-        words["approvers"] = "someone" if lacking <= 1 else f"{lacking} people"
-        words["besides"] = f", other than {' and '.join(barred)}" if barred else ""
+        words |= _approvers(trail, proposal)
     if holder:
         of_proposal(trail, holder)
     elif not (reason == "NotEnoughEvidence" and trail.to_troubled_source(proposal.spec.policy_ref.evidence.sources)):
         fallback = remedies.POD_NOT_STARTING if reason in ("NoPod", "PodLost", "JobRefused") else remedies.WAIT
         trail.clear_by(remedies.OF_PROPOSAL.get(reason, fallback), **words)
+
+
+def _approvers(trail: Trail, proposal: IndexedProposal) -> dict[str, str]:
+    tally, requester = approvals.tally(trail.state.namespace, proposal, trail.clock), proposal.spec.requester
+    barred = [*tally.approvers, *([requester] if approvals.excludes_requester(proposal) and requester else ())]
+    besides = (f", other than {' and '.join(barred)}" if barred else "") + tally.whom
+    return {"approvers": "someone" if tally.lacking <= 1 else f"{tally.lacking} people", "besides": besides}
+
+
+def _review(trail: Trail, proposal: IndexedProposal) -> None:
+    found, words = proposal.status.condition(reviewing.REVIEWED), {"proposal": proposal.name, "policy": proposal.policy}
+    if found and found.status != "True":
+        trail.add("Proposal", proposal.name, found.reason, found.message, found.last_transition_time)
+        remedy = remedies.OF_PROPOSAL["AwaitingApproval" if proposal.awaits_review else found.reason]
+        trail.clear_by(remedy, **words, **_approvers(trail, proposal))
 
 
 def _working(trail: Trail, proposal: IndexedProposal, words: dict[str, str]) -> None:
@@ -236,6 +249,7 @@ def _ended(trail: Trail, proposal: IndexedProposal, words: dict[str, str]) -> No
         trail.clear_by(remedy, **words)
     elif proposal.has_open_terms:
         _failing_writer(trail)
+    _review(trail, proposal)
 
 
 def _is_overdue(proposal: IndexedProposal) -> bool:

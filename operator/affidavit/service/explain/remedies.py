@@ -130,6 +130,11 @@ OF_PROPOSAL = {
         "its requester, by asking for other changes; or anyone who may delete the Proposal, to have it asked again",
         ("kubectl delete proposal {proposal}",),
     ),
+    "ReviewDenied": Remedy(
+        "its requester, by asking under another name; or anyone who may delete the Proposal",
+        ("kubectl delete proposal {proposal}",),
+    ),
+    "OutsideWindow": Remedy(f"{_NOBODY}it starts when the window opens; before then, {_POLICY}", (_EDIT_POLICY,)),
     "NoWordFromKubelet": Remedy(
         "whoever can bring the pod's node back", ("kubectl get pods -o wide -l affidavit.dev/proposal={proposal}",)
     ),

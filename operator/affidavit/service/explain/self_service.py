@@ -35,7 +35,8 @@ def of_request(trail: Trail, request: AccessRequest) -> list[str]:
     if longer:
         trail.add("its extension of", name, longer.reason, longer.message, longer.last_transition_time)
     elif status.is_true("Ready"):
-        return []
+        review = status.condition("Reviewed")
+        return [review.message] if review else []
     who = status.blocked_by.cleared_by if status.blocked_by and status.phase not in OVER else "Requester"
     trail.clear_by(Remedy(_OTHERS[who]) if who in _OTHERS else _ASK_AGAIN, request=name)
     derived = status.desired_state if status.phase not in OVER else None
