@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from affidavit.api import names
-from affidavit.cli import deciding
+from affidavit.cli import deciding, terminal
 from affidavit.simulator.manifests import desired, entry, grant, policy, system
 
 
@@ -31,7 +31,7 @@ def answering(monkeypatch):
     """Puts a person at the terminal, who lets `meanwhile` happen and then answers."""
 
     def answer(word, meanwhile=lambda: None):
-        monkeypatch.setattr(deciding, "sys", SimpleNamespace(stdin=SimpleNamespace(isatty=lambda: True)))
+        monkeypatch.setattr(terminal, "sys", SimpleNamespace(stdin=SimpleNamespace(isatty=lambda: True)))
         monkeypatch.setattr(deciding.click, "confirm", lambda *_, **__: meanwhile() or word == "y")
 
     return answer

@@ -154,4 +154,4 @@ def test_such_a_policy_is_invalid_grants_nothing_and_its_terms_end_on_time():
 def test_leaving_out_what_a_rule_does_not_read_changes_no_verdict(expression):
     rule, resource = Rule(expression), resource_variable("a", {}, {"login": True}, expires_at=2e9)
     ids = [{"role": role, "table": table} for role in "ab" for table in "xy"] + [{"role": "a"}]
-    assert rule.violations(resource, ids) == [rule.violation(resource | {"id": each}, Asker()) for each in ids]
+    assert rule.violations(resource, ids, Asker()) == [rule.violation(resource | {"id": each}, Asker()) for each in ids]

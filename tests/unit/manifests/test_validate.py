@@ -51,7 +51,7 @@ def test_every_example_is_valid(affidavit):
         ("maxAge: 5m", "maxAge: 300", "300", "300 is not a duration such as"),
         ("  modes:", '  priority: "3"\n  modes:', "priority", 'must be a whole number, not "3"'),
         ("  modes:", "  priority: 1e30\n  modes:", "priority", "does not fit in 64 bits"),
-        ("{update: Approve}", "{update: approve}", "{update", "must be 'Report', 'Approve' or 'Auto'"),
+        ("{update: Approve}", "{update: approve}", "{update", "must be 'Report', 'Approve', 'Review' or 'Auto'"),
         ("[cpu, disk]", "[cpu, disk, cpu]", "disk, cpu", '"cpu" is in the list already'),
         ("name: sizing", "name: Sizing", "Sizing", "must be a DNS label"),
         ("name: web\n", "name: Web\n", "name: Web", "must be a DNS label"),

@@ -55,7 +55,7 @@ def simulate(*arguments, hash_seed=0):
 
 
 def test_a_seed_replays_the_same_whatever_the_hash_seed():
-    first, second = (simulate("--replay", 1, hash_seed=hash_seed) for hash_seed in (1, 2))
+    first, second = (simulate("--replay", 3, hash_seed=hash_seed) for hash_seed in (1, 2))
     assert first == second
     assert "FAULT" in first and "OUTSIDE" in first
 
