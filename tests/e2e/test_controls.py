@@ -196,14 +196,6 @@ def team():
     namespace.remove()
 
 
-def can_log_in(shop, user):
-    try:
-        shop.connect(user).close()
-    except psycopg.OperationalError:
-        return False
-    return True
-
-
 def test_a_leaver_loses_everything_whatever_git_says_and_nobody_else_anything(ns, shop, team, tmp_path):
     shop.sql("GRANT contractor TO writer WITH ADMIN OPTION; GRANT pg_signal_backend TO writer")
     shop.sql(f"CREATE ROLE contractor2 LOGIN PASSWORD '{shop.password}'")
@@ -235,7 +227,7 @@ def test_a_leaver_loses_everything_whatever_git_says_and_nobody_else_anything(ns
     assert done.returncode == 1 and "role role=contractor" in done.stderr and "it cannot log in" in done.stderr, (
         done.stderr
     )
-    assert not can_log_in(shop, "contractor") and not counter.can_log_in(login)
+    assert not counter.can_log_in({"login": "contractor", "secret": shop.password}) and not counter.can_log_in(login)
     assert not {each for each in shop.grants() if each[0] != "notes"} and shop.can_select("customers", "contractor2")
     ns.wait_condition("DesiredState", AUDIT, "Ready", "False", "PolicyViolation")
 

@@ -10,7 +10,7 @@ from affidavit.service import access_requests, cluster, refresh, request, wait
 from affidavit.service.cluster import Cluster
 from affidavit.service.diff import preview, sections
 from affidavit.service.explain import explanation
-from affidavit.service.offboarding import acting, plan, remains
+from affidavit.service.offboarding import plan, remains
 from affidavit.simulator.server import NAMESPACE
 
 COMMANDS = asking, deciding, diff, explain, requests
@@ -88,7 +88,7 @@ def selected(raw, labels, fields):
 def simulated_cluster(monkeypatch, sim, user=None, forbidden=(), outages=()):
     """Also puts the commands and the service on the simulator's clock."""
     clock = SimpleNamespace(time=lambda: sim.now, monotonic=lambda: sim.now, sleep=sim.advance)
-    services = access_requests, acting, cluster, explanation, plan, preview, refresh, remains, request, sections, wait
+    services = access_requests, cluster, explanation, plan, preview, refresh, remains, request, sections, wait
     for module in (*COMMANDS, *services):
         monkeypatch.setattr(module, "time", clock)
     return Cluster(Client(sim, user, forbidden, outages), NAMESPACE)

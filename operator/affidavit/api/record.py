@@ -13,7 +13,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
-from affidavit.api.approval import Decision
+from affidavit.api.approval import ApprovalSpec, Decision
 from affidavit.api.base import Model
 from affidavit.api.desired import MAX_RESOURCES
 from affidavit.api.proposal import Phase
@@ -52,6 +52,9 @@ class Review(Model):
     decision: Decision
     by: list[str]
     at: str
+
+    def rests_on(self, approval: ApprovalSpec) -> bool:
+        return approval.decision == self.decision and approval.approver in self.by
 
 
 class Record(Model):

@@ -53,10 +53,11 @@ def command(cluster: Cluster, user: str | None, identity: dict[str, str], lift: 
 
 def _offboard(cluster: Cluster, planned: Plan, how: Mapping[str, Any]) -> None:
     click.echo("\n".join(_shown(planned)) + "\n", err=bool(how["output"]))
-    refused, left = acting.carry_out(cluster, planned, dry_run=True), []
-    if not how["dry_run"]:
+    if how["dry_run"]:
+        refused, left = acting.carry_out(cluster, planned, dry_run=True), []
+    else:
         if not how["yes"]:
-            for each in refused:
+            for each in acting.carry_out(cluster, planned, dry_run=True):
                 note(f"warning: {each}")
             confirm(f"Take away {counted(len(planned.taken), 'resource')}?", "nothing was changed")
         refused = acting.carry_out(cluster, planned)

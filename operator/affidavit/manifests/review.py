@@ -156,8 +156,9 @@ class _System:
             self._report(members.objects[0], [Invalid(("spec", "systemRef"), message)], warning=True)
         given = members.of(ChangePolicy)
         for policy in given:
-            self._report(policy, policy_checks.problems(policy.object.spec, self._spec, self._types, webhooks))
-            if webhooks is None and policy.object.spec.notify:
+            spec, rules = policy.object.spec, policy_checks.rules_of(policy.object.spec, self._types)
+            self._report(policy, policy_checks.problems(spec, rules, self._spec, self._types, webhooks))
+            if webhooks is None and spec.notify:
                 message = "the names were not checked: give each of the chart's webhooks with --webhook"
                 self._report(policy, [Invalid(("spec", "notify"), message)], warning=True)
         boundaries = policies.Boundaries(

@@ -128,8 +128,7 @@ def _decisions(ledger: Ledger, dossier: Dossier) -> Iterator[Decision]:
         same = spec.digest == facts.digest and spec.policy_ref.name == facts.policy
         fits = same and spec.proposal_ref.uid in dossier.uids
         if facts.record and facts.mode == "Review":
-            review = facts.record.review
-            used = review is not None and spec.decision == review.decision and spec.approver in review.by
+            used = facts.record.review is not None and facts.record.review.rests_on(spec)
         elif facts.record:
             used = spec.decision == "Approve" and spec.approver in facts.record.approvers
         else:

@@ -1,7 +1,6 @@
 """Approving, denying, releasing and writing off. A decision lands only on the very Proposal that was shown."""
 
 import itertools
-import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,17 +18,17 @@ from affidavit.contract import values
 from affidavit.contract.access import Opening
 from affidavit.contract.changes import Change
 from affidavit.contract.identity import Key
-from affidavit.contract.wording import required, safe
+from affidavit.contract.wording import safe
 from affidavit.core.execution import approvals
 from affidavit.core.model import votes
 from affidavit.core.model.agenda import Clock
-from affidavit.core.model.effects import child
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.state import failures
 from affidavit.kube.client import ApiError
 from affidavit.service.access.questions import Opener
 from affidavit.service.cluster import Cluster
 from affidavit.service.errors import Refused, ServiceError
+from affidavit.service.group_approval import GroupApproval
 
 Verdict = Literal["approved", "denied", "released", "written off"]
 
@@ -73,9 +72,10 @@ def review(cluster: Cluster, name: str, verdict: Verdict, comment: str | None = 
     if comment and len(comment) > MAX_MESSAGE:
         raise ServiceError(f"--comment has {len(comment):,} characters, and at most {MAX_MESSAGE:,} are kept")
     (caller, groups), found = cluster.identity(), _fetch(cluster, name)
-    made_by = _check(found, verdict, caller)
-    fills = _entries_for(found, groups) if _goes_by_groups(found, verdict) else []
-    made_by = _has_approved(cluster, found, caller, groups) if _goes_by_groups(found, verdict) else made_by
+    made_by, fills = _check(found, verdict, caller), []
+    if _goes_by_groups(found, verdict):
+        approval = GroupApproval(cluster, found, caller, groups)
+        made_by, fills = approval.made_by(), approval.fills
     changes = {key: found.changes[key] for key in found.open_terms()} if verdict == "written off" else found.changes
     decision = Decision(verdict, name, found.uid, found.spec.digest, _situation(found, verdict), comment)
     ends = {key: found.approved_end(key) for key in changes}
@@ -110,7 +110,7 @@ def decide(cluster: Cluster, decision: Decision, *, dry_run: bool = False) -> st
             raise ServiceError(f"Proposal {name} was replaced while you looked at it; nothing was decided")
         earlier = _check(found, decision.verdict, caller)
         if _goes_by_groups(found, decision.verdict):
-            return _approve_with_groups(cluster, found, (caller, groups), decision.comment, dry_run=dry_run)
+            return GroupApproval(cluster, found, caller, groups).make(decision.comment, dry_run=dry_run)
         if earlier:
             return earlier
         if _situation(found, decision.verdict) != decision.situation:
@@ -125,45 +125,7 @@ def decide(cluster: Cluster, decision: Decision, *, dry_run: bool = False) -> st
 
 
 def _goes_by_groups(proposal: IndexedProposal, verdict: Verdict) -> bool:
-    """An annotation names one entry. An Approval lists groups, and so lets the operator choose for someone in two."""
     return verdict == "approved" and bool(proposal.spec.policy_ref.approval.require)
-
-
-def _entries_for(proposal: IndexedProposal, groups: Sequence[str]) -> list[Requirement]:
-    rules = proposal.spec.policy_ref.approval
-    found = [each for each in rules.require if not set(each.groups).isdisjoint(groups)]
-    if not found and rules.quorum <= len(rules.require):
-        needs = f"it needs {required(rules.require)}, and your groups are {', '.join(groups) or 'none'}"
-        raise Refused(f"Proposal {proposal.name} cannot be approved by you: {safe(needs)}")
-    return found
-
-
-def _named_groups(proposal: IndexedProposal, groups: Sequence[str]) -> list[str]:
-    """The caller's other groups are nobody's business."""
-    return sorted({group for each in proposal.spec.policy_ref.approval.require for group in each.groups} & set(groups))
-
-
-def _has_approved(cluster: Cluster, proposal: IndexedProposal, caller: str, groups: Sequence[str]) -> str | None:
-    given = cluster.client.list(cluster.path("Approval"), fields=f"spec.proposalRef.name={proposal.name}")
-    own = {"approver": caller, "decision": "Approve", "proposalRef": {"name": proposal.name, "uid": proposal.uid}}
-    same = (each["spec"] for each in given if own.items() <= each["spec"].items())
-    return caller if any(set(_named_groups(proposal, groups)) <= set(each.get("groups", ())) for each in same) else None
-
-
-def _approve_with_groups(
-    cluster: Cluster, proposal: IndexedProposal, identity: tuple[str, list[str]], comment: str | None, *, dry_run: bool
-) -> str | None:
-    caller, groups = identity
-    _entries_for(proposal, groups)
-    if earlier := _has_approved(cluster, proposal, caller, groups):
-        return earlier
-    spec = approvals.spec_of(proposal, caller, "Approve", comment or None).dump()
-    # Nobody can guess the name, and so nobody can take it first.
-    name = names.child_name(proposal.name, secrets.token_hex())
-    body = child("Approval", name, cluster.namespace, proposal.labels(), proposal.obj)
-    body["spec"] = spec | {"groups": _named_groups(proposal, groups)}
-    cluster.client.create(cluster.path("Approval"), body, dry_run=dry_run)
-    return None
 
 
 def _fetch(cluster: Cluster, name: str) -> IndexedProposal:

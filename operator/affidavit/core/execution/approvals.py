@@ -34,6 +34,10 @@ class Tally(NamedTuple):
     """How many of those entries must be filled."""
 
     @property
+    def so_far(self) -> str:
+        return f"{len(self.approvers)} of {len(self.approvers) + self.lacking} approvals"
+
+    @property
     def whom(self) -> str:
         """The end of a sentence on the approvals that it lacks."""
         if self.unfilled in (0, len(self.awaited)):
@@ -86,8 +90,7 @@ def _as_a_review(proposal: IndexedProposal, spec: ApprovalSpec) -> Why | None:
     if spec.approver == proposal.spec.requester:
         return Why("Requester", "the requester never reviews; to end the access, withdraw the request")
     if review := proposal.review:
-        counted = spec.decision == review.decision and spec.approver in review.by
-        return None if counted else Why("TooLate", f"it was reviewed by {', '.join(review.by)}")
+        return None if review.rests_on(spec) else Why("TooLate", f"it was reviewed by {', '.join(review.by)}")
     return None if proposal.awaits_review else Why("NotNeeded", "it changed nothing, so there is nothing to review")
 
 

@@ -41,8 +41,9 @@ def report(namespace: NamespaceState, proposal: IndexedProposal, clock: Clock) -
         why = Why("NotNeeded", "it changed nothing")
     else:
         due = proposal.started_at + parse_duration(rules.review_within)
-        given = f"{len(tally.approvers)} of {len(tally.approvers) + tally.lacking} approvals"
-        text = f"it started unapproved, and has {given} for its review, due by {format_time(int(due))}{tally.whom}"
+        text = (
+            f"it started unapproved, and has {tally.so_far} for its review, due by {format_time(int(due))}{tally.whom}"
+        )
         why = Why("ReviewOverdue" if clock.reached(due) else "AwaitingReview", text)
     facts = [fact(REVIEWED, not (denier or proposal.awaits_review), why)]
     awaited = tally.awaited if proposal.awaits_review else []

@@ -94,8 +94,9 @@ def _approved(proposal: IndexedProposal, tally: Tally) -> Fact:
     if not tally.lacking:
         return fact("Approved", True, Why("Quorum", f"approved by {', '.join(tally.approvers)}"))
     cause = f", since {ESCALATIONS[spec.escalation]}" if spec.escalation else ""
-    given = f"{len(tally.approvers)} of {len(tally.approvers) + tally.lacking} approvals"
-    return fact("Approved", False, Why("AwaitingApproval", f"it has {given} under policy {policy}{cause}{tally.whom}"))
+    return fact(
+        "Approved", False, Why("AwaitingApproval", f"it has {tally.so_far} under policy {policy}{cause}{tally.whom}")
+    )
 
 
 def _with_last_failure(proposals: ProposalIndex, proposal: IndexedProposal, approved: Fact) -> Fact:
@@ -129,7 +130,7 @@ def _obstacle(state: SystemState, proposal: IndexedProposal, approved: Fact, clo
 
 def _opening(state: SystemState, proposal: IndexedProposal, clock: Clock) -> str | None:
     policy = state.boundaries.policies.get(proposal.policy)
-    return format_time(until) if policy and (until := policy.windows.closed_until(clock)) else None
+    return policy.opens_at(clock) if policy else None
 
 
 def _wait(proposal: IndexedProposal, approved: Fact, why: Why, clock: Clock, **fields: object) -> list[Step]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from affidavit.api.policy import PolicySpec, Selector
 from affidavit.api.proposal import FrozenPolicy
 from affidavit.api.system import SystemSpec
-from affidavit.api.times import format_duration, parse_duration
+from affidavit.api.times import format_duration, format_time, parse_duration
 from affidavit.contract import values
 from affidavit.contract.defects import as_problem
 from affidavit.contract.identity import Key, id_of, type_of
@@ -78,11 +78,11 @@ class Policy:
         try:
             rules = policy_checks.rules_of(spec, types)
             self.rules = {index: each for index, each in enumerate(rules) if isinstance(each, Rule)}
-            self.problems = policy_checks.problems(spec, system, types, webhooks)
+            self.problems = policy_checks.problems(spec, rules, system, types, webhooks)
             self._compile(types)
         except Exception as error:
             self.problems = [as_problem(error).under("spec")]
-        self.windows = Windows(() if self.problems else spec.windows)
+        self._windows = Windows(() if self.problems else spec.windows)
         # A misspelt id key widens the match, and must not end every term of the type.
         self.ends_terms = spec.revoke and not self.problems
 
@@ -96,6 +96,10 @@ class Policy:
     def matches(self, type_name: str, identity: Mapping[str, str]) -> bool:
         matched = any(each.matches(type_name, identity) for each in self._match)
         return matched and not any(each.matches(type_name, identity) for each in self._exclude)
+
+    def opens_at(self, clock: Clock) -> str | None:
+        """None if its windows let changes start now."""
+        return format_time(until) if (until := self._windows.closed_until(clock)) else None
 
     def manages(self, field: str) -> bool:
         return self.spec.fields is None or field in self.spec.fields

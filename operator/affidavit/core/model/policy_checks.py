@@ -19,10 +19,10 @@ WILDCARD = re.compile(r"[*?\[]")
 
 def expanded(selectors: Sequence[Selector], types: Types) -> list[Selector]:
     """With a selector for each type that a `*` stands for."""
-    return [each.model_copy(update={"type": name}) for each in selectors for name in _types_of(each, types)]
+    return [each.model_copy(update={"type": name}) for each in selectors for name in types_named_by(each, types)]
 
 
-def _types_of(selector: Selector, types: Types) -> list[str]:
+def types_named_by(selector: Selector, types: Types) -> list[str]:
     if selector.type != ANY_TYPE:
         return [selector.type]
     return [name for name, kind in types.items() if selector.id.keys() <= set(kind.id_keys)]
@@ -46,13 +46,17 @@ def rules_of(spec: PolicySpec, types: Types | None) -> list[Rule | Invalid]:
 
 
 def problems(
-    spec: PolicySpec, system: SystemSpec | None, types: Types | None, webhooks: Collection[str] | None
+    spec: PolicySpec,
+    rules: Sequence[Rule | Invalid],
+    system: SystemSpec | None,
+    types: Types | None,
+    webhooks: Collection[str] | None,
 ) -> list[Invalid]:
-    """All that is wrong with a policy, as far as can be told from what is given. None is not known."""
+    """All that is wrong with a policy and its `rules_of`, as far as can be told. None is not known."""
     found = []
     if glob_length(spec) > MAX_GLOBS:
         found.append(Invalid(("spec", "match"), f"its patterns with wildcards are above {MAX_GLOBS:,} characters"))
-    found += [each for each in rules_of(spec, types) if isinstance(each, Invalid)]
+    found += [each for each in rules if isinstance(each, Invalid)]
     for index, source in enumerate(spec.evidence.sources):
         if system and not system.source(source):
             found.append(Invalid(("spec", "evidence", "sources", index), f"the system has no source {source}"))
@@ -72,7 +76,7 @@ def _of_types(spec: PolicySpec, types: Types) -> Iterator[Invalid]:
 
 def _of_selector(selector: Selector, types: Types) -> Iterator[Invalid]:
     if selector.type == ANY_TYPE:
-        if selector.id and not _types_of(selector, types):
+        if selector.id and not types_named_by(selector, types):
             known = ", ".join(sorted({name for kind in types.values() for name in kind.id_keys}))
             yield Invalid(("id",), f"no type has {some(selector.id)} in its id; the types have {known}")
     elif (kind := types.get(selector.type)) is None:

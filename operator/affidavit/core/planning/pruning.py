@@ -155,12 +155,10 @@ class _Pruner:
         return any(entry.covers(type_of(key), id_of(key)) for each in invalid for entry in each.unclear_entries)
 
     def _an_unreadable_object_may_claim(self) -> Why | None:
+        if self.policy.spec.revoke:
+            return None
         found = next((each for each in self.state.unreadable if each[0] in ("DesiredState", "Proposal")), None)
-        return (
-            None
-            if self.policy.spec.revoke or not found
-            else Why("Unreadable", f"{found[1]} cannot be read, and may claim it", found)
-        )
+        return found and Why("Unreadable", f"{found[1]} cannot be read, and may claim it", found)
 
     def _too_soon(self, key: Key) -> Why | None:
         """A restart forgets since when it is unexpected, which must not void a Prune that waits for approval."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from affidavit.api.times import format_time
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.blockers import blocked_by
 from affidavit.core.model.comparison import Draft
@@ -63,7 +62,7 @@ def _policy_status(state: SystemState, name: str, clock: Clock) -> list[Step]:
         problem = Why("Invalid", "; ".join(map(str, policy.problems)))
     fine = Why("Suspended", "it starts nothing") if policy.spec.suspend else Why("InForce", "it is in force")
     obj, stop = state.policies[name], problem or (fine if policy.spec.suspend else None)
-    opens_at = format_time(until) if (until := policy.windows.closed_until(clock)) else None
+    opens_at = policy.opens_at(clock)
     if opens_at and not policy.spec.suspend:
         fine = Why("InForce", f"it is in force, and its windows let nothing start before {opens_at}")
     facts = readiness(problem, fine, stalled=True)

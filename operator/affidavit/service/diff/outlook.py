@@ -58,8 +58,8 @@ def _fate(state: SystemState, planned: PlannedChange, desired: IndexedDesiredSta
         return Fate(mode, policy, "NoRequester", "the policy excludes the requester, and the DesiredState names none")
     if policy.spec.suspend:
         return Fate(mode, policy, "Suspended", "nothing starts while the policy is suspended")
-    if until := policy.windows.closed_until(clock):
-        return Fate(mode, policy, OUTSIDE_WINDOW, f"its windows let nothing start before {format_time(until)}")
+    if opens_at := policy.opens_at(clock):
+        return Fate(mode, policy, OUTSIDE_WINDOW, f"its windows let nothing start before {opens_at}")
     if blocked and blocked.reason == "PruneAfter":
         return Fate(mode, policy, blocked.reason, f"after pruneAfter {policy.spec.prune_after}")
     if blocked:

@@ -7,7 +7,6 @@ from typing import Any
 
 from affidavit.api import record
 from affidavit.api.policy import EvidenceSpec
-from affidavit.api.times import format_time
 from affidavit.contract import values
 from affidavit.contract.identity import Key, type_of
 from affidavit.contract.intent import Claim
@@ -238,8 +237,8 @@ def _prospect(planned: PlannedChange, clock: Clock, told: str | None = None) -> 
     if planned.blocked and planned.blocked.reason in ("Impossible", "Respelled"):
         return _joined(None if planned.blocked.message == told else planned.blocked.message, "nothing is proposed")
     mode = f"policy {planned.policy.name} has modes.{planned.verb}: {getattr(planned.policy.spec.modes, planned.verb)}"
-    if until := planned.policy.windows.closed_until(clock):
-        mode += f", and lets nothing start before {format_time(until)}"
+    if opens_at := planned.policy.opens_at(clock):
+        mode += f", and lets nothing start before {opens_at}"
     if planned.escalation:
         return f"{mode}, but it needs approval, since {ESCALATIONS[planned.escalation]}"
     if planned.blocked and planned.blocked.reason == "PruneAfter":

@@ -1,6 +1,5 @@
 """The writes of an offboarding, with the caller's own rights. One that is refused keeps no other from being made."""
 
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -9,7 +8,7 @@ from affidavit.api.base import Json
 from affidavit.contract.suggesting import suggestion
 from affidavit.kube.client import ApiError
 from affidavit.kube.paths import path
-from affidavit.service.cluster import Cluster, store_of, system_of
+from affidavit.service.cluster import Cluster, system_of
 from affidavit.service.errors import Refused, explained
 from affidavit.service.offboarding import revoking
 from affidavit.service.offboarding.plan import Plan, Withdrawal
@@ -69,7 +68,7 @@ def _withdraw(cluster: Cluster, withdrawal: Withdrawal, dry_run: bool) -> None:
 
 def to_lift(cluster: Cluster, identity: Mapping[str, str], system: str | None) -> dict[str, list[str]]:
     """The policies that offboard this id, each with the DesiredStates whose claims would count again."""
-    store, found = store_of(cluster.namespace, cluster.snapshot(system), time.time()), {}
+    store, found = cluster.load(system), {}
     for _, state in sorted(store.systems.items()):
         if (name := revoking.policy_name(state.name, identity)) in state.policies:
             claims = state.desired_states.by_resource.items()

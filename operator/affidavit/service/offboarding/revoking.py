@@ -5,15 +5,15 @@ from collections.abc import Mapping
 
 from affidavit.api import names
 from affidavit.api.base import Json
-from affidavit.api.policy import ANY_TYPE
+from affidavit.api.policy import ANY_TYPE, Selector
 from affidavit.contract import values
 from affidavit.contract.identity import Key, id_of, type_of
 from affidavit.contract.reading import Item
+from affidavit.core.model.policy_checks import types_named_by
 from affidavit.core.state.system import SystemState
 
 _TOP_PRIORITY = 1_000_000_000
 _NO_LIMIT = 1_000_000_000
-_MAX_SOURCES = 16
 
 
 def policy_name(system: str, identity: Mapping[str, str]) -> str:
@@ -22,7 +22,7 @@ def policy_name(system: str, identity: Mapping[str, str]) -> str:
 
 
 def applies(state: SystemState, identity: Mapping[str, str]) -> bool:
-    return any(identity.keys() <= set(kind.id_keys) for kind in state.types.values())
+    return bool(types_named_by(Selector.model_construct(type=ANY_TYPE, id=dict(identity)), state.types))
 
 
 def policy(state: SystemState, identity: Mapping[str, str]) -> Json:
@@ -40,7 +40,7 @@ def policy(state: SystemState, identity: Mapping[str, str]) -> Json:
         "systemRef": {"name": state.name},
         "match": [{"type": ANY_TYPE, "id": {key: glob.escape(value) for key, value in identity.items()}}],
         "priority": own if own is not None and own > highest else above,
-        "evidence": {"sources": sources[:_MAX_SOURCES]},
+        "evidence": {"sources": sources},
         "revoke": True,
         "modes": {"prune": "Auto"},
         "pruneAfter": "0s",
