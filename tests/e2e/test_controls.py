@@ -8,7 +8,10 @@ import psycopg
 import pytest
 import yaml
 
+from affidavit.api.policy import PolicySpec
+from affidavit.api.proposal import FrozenPolicy
 from affidavit.api.times import format_time, parse_time
+from affidavit.core.model.policies import Policy
 from tests.e2e.test_approval import approval
 from tests.support.api import ApiError
 from tests.support.fleet import name_of
@@ -238,3 +241,13 @@ def test_a_leaver_loses_everything_whatever_git_says_and_nobody_else_anything(ns
     assert AUDIT in ns.affidavit(*LIFT, "-y").stdout
     shop.sql(f"CREATE ROLE contractor LOGIN PASSWORD '{shop.password}'")
     wait_for(shop.can_select, what="the claim to count again")
+
+
+def test_the_defaults_that_the_api_server_adds_leave_a_policy_of_152e636_as_it_was_frozen(ns):
+    stored = {
+        each["kind"]: each for each in json.loads((ROOT / "tests/unit/core/state/half-approved.json").read_text())
+    }
+    served = ns.create(stored["ChangePolicy"] | {"metadata": {"name": "grants"}}, dry_run=True)
+    assert served["spec"]["approval"]["reviewWithin"] == "24h"
+    now = Policy("grants", PolicySpec.model_validate(served["spec"]), None, {}, ())
+    assert now.frozen == FrozenPolicy.model_validate(stored["Proposal"]["spec"]["policyRef"])
