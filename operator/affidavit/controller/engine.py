@@ -212,7 +212,7 @@ class Engine:
                 self._defect("a pass failed", state)
                 await asyncio.sleep(_AFTER_A_DEFECT)
                 continue
-            idle = not (state.agenda.urgent or state.agenda.routine or state.desired_states.validating)
+            idle = state.agenda.empty and not state.desired_states.validating
             if behind and state.system and idle and not store.namespace.loading:
                 behind = False
                 log.info(CAUGHT_UP, extra=_place(state))

@@ -5,6 +5,7 @@ import itertools
 from affidavit.api import names
 from affidavit.api.base import Object
 from affidavit.contract.work import STEPS_PER_SECOND
+from affidavit.core.backlog import Backlog
 from affidavit.core.execution import approvals, cleanup, discharging, executing, jobs, retention, reviewing, starting
 from affidavit.core.execution.holds import RunnerCapacity
 from affidavit.core.model import faults
@@ -62,6 +63,7 @@ class _Pass:
         self.asked: dict[str, Step] = {}
         refresh(state, self.clock, _VALIDATION_STEPS)
         self.capacity = RunnerCapacity(state)
+        self.backlog = Backlog(state, self.clock)
 
     def run(self) -> Plan:
         state, clock = self.state, self.clock
@@ -214,6 +216,7 @@ class _Pass:
             self.plan.errors.append((f"{item.kind}/{item.name}", error))
             clock.wake_after(_AFTER_A_DEFECT)
             steps = faults.failed_on(_object_of(state, item), error, clock.now)
+        steps = self.backlog.without_progress(item, steps)
         if not self._add(steps, clock):
             state.agenda.urgent.pop(item, None)
             state.agenda.routine.pop(item, None)

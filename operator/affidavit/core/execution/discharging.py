@@ -24,7 +24,7 @@ from affidavit.core.state.system import SystemState
 LATE_AFTER = 30.0
 """An Expire needs a pod, which takes seconds on a busy node. Past this, a term is said to have ended late."""
 
-_STANDING = Why("Standing", "what it granted is still to be taken back")
+STANDING = Why("Standing", "what it granted is still to be taken back")
 _MAX_EARLY_ENDS = 8
 _WATCH_CATCHES_UP_WITHIN = 0.2
 
@@ -175,12 +175,12 @@ def _open(state: SystemState, proposal: IndexedProposal, clock: Clock) -> Why:
         return Why("Overdue", text, ("ExternalSystem", state.name), cause="SystemNotFound")
     open_terms = expiry.open_terms_of(state, proposal, clock)
     if open_terms.since is None:
-        return _STANDING
+        return STANDING
     known, obstacle = proposal.status.condition("Discharged"), stuck(open_terms)
     if obstacle or clock.reached(open_terms.since + expiry.OVERDUE_AFTER) or (known and known.reason == "Overdue"):
         cause = obstacle or open_terms.waiting or Why("Expiring", "an Expire is under way")
         return cause.told_as("Overdue", f"{counted(len(open_terms.unsettled), 'term')} past the end: {cause.message}")
-    return _STANDING
+    return STANDING
 
 
 def _sessions(state: SystemState, proposal: IndexedProposal, record: Record, clock: Clock) -> Iterator[Fact]:

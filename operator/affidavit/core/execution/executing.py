@@ -10,7 +10,7 @@ from affidavit.core.execution.holds import RunnerCapacity
 from affidavit.core.execution.starting import read_warnings
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.conditions import Why, fact
-from affidavit.core.model.effects import Fetch, LiveRead, Step, delete
+from affidavit.core.model.effects import Fetch, LiveRead, Step, as_progress, delete
 from affidavit.core.model.lifecycle import move
 from affidavit.core.model.pods import Exit, Pod
 from affidavit.core.model.proposals import IndexedProposal
@@ -116,7 +116,8 @@ def _supervise(state: SystemState, proposal: IndexedProposal, started: Execution
             return delete("Pod", pod.meta)
         why = Why("Running", f"pod {pod.meta.name} is running")
         facts = [fact("Started", True, why), fact("RunnerTerminal", False, why)]
-        return move(proposal, "Running", why, facts, clock.now)
+        steps = move(proposal, "Running", why, facts, clock.now)
+        return steps if proposal.action == "Expire" or proposal.phase != "Running" else as_progress(steps)
     began = parse_time(started.started_at)
     start_by = began + parse_duration(runner.start_timeout)
     late = clock.reached(start_by)
@@ -168,6 +169,7 @@ def _runner_ended(proposal: IndexedProposal, execution: Execution, ended: Exit, 
         fact("Started", True, Why("Ran", f"pod {execution.pod} ran")),
         fact("Succeeded", succeeded, Why(ended.reason[:63] if ended.code or succeeded else "Reported", claim)),
         fact("RunnerTerminal", True, Why("Terminated", "the kubelet reported every container terminated")),
+        fact("ProviderTerminal", None, verifying.AWAITING),
         fact("Final", False, verifying.AWAITING),
     ]
     return move(proposal, "Verifying", verifying.AWAITING, facts, clock.now, execution=execution)

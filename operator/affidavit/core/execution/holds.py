@@ -6,10 +6,11 @@ from affidavit.api.system import MAX_HOLDS, Hold, Runner
 from affidavit.core.execution.batches import Gathering
 from affidavit.core.model.conditions import Why
 from affidavit.core.model.proposals import IndexedProposal
-from affidavit.core.planning.freezing import takes_format_2
+from affidavit.core.planning.freezing import runner, takes_format_2
 from affidavit.core.state.system import SystemState
 
 _KEPT_FOR_EXPIRES = 32
+_WORTH_A_POD = 90
 _NO_HOLD = Why("Queued", "the system has as many holds as it can have")
 
 
@@ -40,16 +41,26 @@ class RunnerCapacity:
         return _NO_HOLD if len(self._holders) >= MAX_HOLDS - _kept_from(proposal) else None
 
     def has_place(self, *, expiring: bool) -> bool:
-        runner = self.state.system and self.state.system.spec.runner
-        limit = (runner or Runner()).concurrency
+        limit = ((self.state.system and self.state.system.spec.runner) or Runner()).concurrency
         working, others = len(self._pods), len(self._pods) - sum(self._pods.values())
         if expiring:
             return working < limit or working == others
         return working < limit and others < max(1, limit - 1)
 
     def takes_more_grants(self) -> bool:
-        has_seat = self.has_place(expiring=False) or not all(each.full for each in self.gatherings)
+        has_place = self.has_place(expiring=False) and not self._fuller_batch_soon
+        has_seat = has_place or not all(each.full for each in self.gatherings)
         return has_seat and self._holds_to_come() < MAX_HOLDS - _KEPT_FOR_EXPIRES
+
+    @cached_property
+    def _fuller_batch_soon(self) -> bool:
+        """In a burst, requests and free holds come a few at a time, and each few would cost a pod and a read."""
+        state = self.state
+        queued, free = len(state.proposals.queued), MAX_HOLDS - _KEPT_FOR_EXPIRES - self._holds_to_come()
+        if min(queued, free) >= _WORTH_A_POD or (queued <= free and len(state.agenda.routine) < _WORTH_A_POD):
+            return False
+        ahead = (each for each in state.proposals.in_flight.values() if each.action == "Apply" and each.phase != "Held")
+        return any(ahead) and takes_format_2(state, runner(state))
 
     def _holds_to_come(self) -> int:
         return len(self._holders.keys() | self._prepared.keys())
@@ -66,6 +77,8 @@ class RunnerCapacity:
         if gathering is None and not proposal.asleep:
             if not self.has_place(expiring=expiring):
                 return Why("Queued", "the system has as many runners as runner.concurrency allows")
+            if shares and self._fuller_batch_soon:
+                return Why("Queued", "it waits for the next batch")
             self._pods[proposal.name] = expiring
         if gathering:
             gathering.add(proposal)

@@ -25,6 +25,8 @@ GUARDS = "guards"
 RECHECK_WITHIN = 10.0
 OUTSIDE_WINDOW = "OutsideWindow"
 _MAX_LOST_PODS = 5
+_RECHECKS_IN_A_ROW = 16
+"""A step makes its reads in turn, and on a busy API server a hundred would not end while the first still counts."""
 _GUARDS_MISSING = "GuardsMissing"
 _RECHECK_FAILED = "RecheckFailed"
 _RETRY = f"{names.GROUP}/retry"
@@ -57,7 +59,9 @@ def advance(state: SystemState, proposal: IndexedProposal, capacity: RunnerCapac
     if obstacle := _obstacle(state, proposal, approved, clock) or unknown:
         awaited = tally.awaited if proposal.spec.mode == "Approve" else []
         closed = {"opens_at": _opening(state, proposal, clock)} if obstacle.reason == OUTSIDE_WINDOW else {}
-        return _stand_down(state, proposal, approved, obstacle, clock, awaited=awaited, **closed)
+        steps = _stand_down(state, proposal, approved, obstacle, clock, awaited=awaited, **closed)
+        # It may wait for days, and must not then outlast an uninstall.
+        return steps or finalizer("Proposal", proposal.meta, wanted=False)
     return _start(state, proposal, tally, capacity, clock)
 
 
@@ -299,11 +303,11 @@ def merge_rechecks(steps: list[Step]) -> list[Step]:
     """The members of a batch would each read the same system and policies, and try the same guards."""
     reads = {each.key: each.effects[0] for each in steps if each.key.startswith("recheck/")}
     fetches = {key: read.fetches for key, read in reads.items() if isinstance(read, LiveRead) and read.guards}
-    if len(fetches) < 2:
-        return steps
-    first, *rest = fetches
-    merged = LiveRead(tuple(dict.fromkeys(fetch for each in fetches.values() for fetch in each)), guards=True)
-    return [each for each in steps if each.key not in fetches] + [Step(first, (merged,), also=tuple(rest))]
+    keys, merged = list(fetches), []
+    for first, *rest in (keys[at : at + _RECHECKS_IN_A_ROW] for at in range(0, len(keys), _RECHECKS_IN_A_ROW)):
+        read = LiveRead(tuple(dict.fromkeys(fetch for key in (first, *rest) for fetch in fetches[key])), guards=True)
+        merged.append(Step(first, (read,), also=tuple(rest)))
+    return [each for each in steps if each.key not in fetches] + merged
 
 
 def _early_ends(state: SystemState, expire: IndexedProposal) -> tuple[Fetch, ...]:

@@ -9,7 +9,7 @@ from affidavit.api.system import MAX_HOLDS
 from affidavit.api.times import format_time, parse_duration, parse_time
 from affidavit.contract.identity import show
 from affidavit.contract.wording import counted
-from affidavit.core.execution import results
+from affidavit.core.execution import discharging, results
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.conditions import Fact, Why, fact
 from affidavit.core.model.effects import Step
@@ -171,6 +171,8 @@ def conclude(proposal: IndexedProposal, record: Record, clock: Clock) -> list[St
     else:
         why = Why("Unconverged", _what_is_lacking(proposal, record.outcome_read.source))
         facts.append(fact("Converged", False, why))
+    if proposal.has_open_terms:  # this would otherwise take a write of its own
+        facts.append(fact("Discharged", False, discharging.STANDING))
     return move(proposal, record.outcome, why, facts, clock.now)
 
 

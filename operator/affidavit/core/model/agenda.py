@@ -67,10 +67,18 @@ class Agenda:
         self.routine: dict[WorkItem, None] = {}
         self.put_off: dict[WorkItem, float] = {}
         """Routine items that have made way for urgent ones, and since when."""
+        self.unreported: dict[WorkItem, float] = {}
+        """Items whose progress was not reported because of a backlog, and since when."""
+        self.backlog_sizes: tuple[int, ...] = ()
+        self.backlog_moved_at = -math.inf
         self.timers: Timers[WorkItem] = Timers()
         self.watchers: dict[Key, set[WorkItem]] = {}
         self.awaiting_read: set[WorkItem] = set()
         self.results: dict[WorkItem, tuple[Any, float]] = {}
+
+    @property
+    def empty(self) -> bool:
+        return not (self.urgent or self.routine or self.unreported)
 
     def remember(self, item: WorkItem, clock: Clock, decide: Callable[[Clock], R]) -> R:
         """A result is reused until its item is invalidated, or until a moment that it asked its clock about."""

@@ -4,7 +4,7 @@ Steps do not depend on each other, and each is safe however many of the others a
 later write is asked for only by a pass that has seen the earlier one. So the operator can stop anywhere.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from affidavit.api import names
@@ -83,6 +83,8 @@ class Step:
     """What it serves. If a quota stands in its way, room is made."""
     also: tuple[str, ...] = ()
     """The keys of further steps that were merged into this one, and share its fate."""
+    progress: bool = False
+    """It only tells of work under way. In a backlog it waits, and is often not needed by the time of its turn."""
 
 
 @dataclass
@@ -101,6 +103,10 @@ def name_of(kind: str, namespace: str, name: str) -> str:
 
 def step(effect: Create | Patch | Delete, abandons: str | None = None) -> Step:
     return Step(f"{effect.kind}/{effect.name}", (effect,), abandons)
+
+
+def as_progress(steps: list[Step]) -> list[Step]:
+    return [replace(each, progress=True) for each in steps]
 
 
 def patch(kind: str, meta: Metadata, body: Json, *, status: bool = False) -> Patch:

@@ -266,7 +266,11 @@ class IndexedProposal:
         theirs = {name: value for name, value in self.meta.annotations.items() if name.startswith(prefixes)}
         crowded = sum(len(f"{name}{value}".encode()) for name, value in theirs.items()) > _ROOM_FOR_DECISIONS
         annotations = dict.fromkeys(theirs if crowded else ()) | {names.RECORD: record.annotation()}
-        return [step(patch("Proposal", self.meta, {"metadata": {"annotations": annotations}}))]
+        metadata: Json = {"annotations": annotations}
+        if self.spec.mode == "Auto":
+            # Only a decision's comment is traced by these, and each write costs the API server half as much again.
+            metadata["managedFields"] = [{}]
+        return [step(patch("Proposal", self.meta, {"metadata": metadata}))]
 
     def labels(self) -> dict[str, str]:
         return labels_of(self.spec.system_ref.name, self.spec.policy_ref.name, self.subject)

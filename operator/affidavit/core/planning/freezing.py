@@ -191,6 +191,8 @@ def _freeze(
     evidence = [_evidence(read) for _, read in sorted(draft.reads.items())]
     spec |= {"digest": digest_of(spec), "evidence": evidence, "summary": summary(changes), "count": len(changes)}
     body = child("Proposal", name, state.namespace.name, labels_of(state.name, fields["policy_ref"].name, subject))
+    if fields["mode"] == "Auto":  # it is about to start, and would otherwise take a write for this
+        body["metadata"]["finalizers"] = [names.FINALIZER]
     create = Create(body | {"spec": spec})
     if not_before:
         return [Step(f"propose/sleeper/{proposal_key}/{not_before}", (create,), need="Sleeper")]

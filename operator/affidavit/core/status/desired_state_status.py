@@ -14,7 +14,7 @@ from affidavit.core.model.blockers import blocked_by
 from affidavit.core.model.comparison import Comparison, Difference
 from affidavit.core.model.conditions import Fact, Why, fact, write_status
 from affidavit.core.model.desired_states import IndexedDesiredState
-from affidavit.core.model.effects import Step
+from affidavit.core.model.effects import Step, as_progress
 from affidavit.core.model.evidence import CHECKS
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.planning import expiry, sealed
@@ -58,7 +58,7 @@ class Situation:
         granted_at = min(filter(None, starts), default=None)
         last_end = max((each.last_end for each in self.open_terms.values()), default=0.0)
         judged = self.state.system is not None and not self.desired.problems
-        return write_status(
+        steps = write_status(
             self.desired.obj,
             self._conditions(why, outcome),
             self.clock.now,
@@ -72,6 +72,7 @@ class Situation:
             last_failure=failure,
             sealed_secret=sealed.secret_of(self.state, self.desired),
         )
+        return as_progress(steps) if why.reason == "Progressing" and not failure else steps
 
     def _last_failure(self) -> FailedRun | None:
         overdue = dict.fromkeys(each.key for each in self.expired)

@@ -15,7 +15,7 @@ from affidavit.core.model.agenda import WorkItem
 from affidavit.core.model.blockers import blocked_by
 from affidavit.core.model.comparison import ABSENT, Difference
 from affidavit.core.model.conditions import Why, fact, write_status
-from affidavit.core.model.effects import Create, Step, child, delete, patch, step
+from affidavit.core.model.effects import Create, Step, as_progress, child, delete, patch, step
 from affidavit.core.model.evidence import CHECKS, OF_WHOLE_SOURCES, View
 from affidavit.core.model.proposals import EXISTENCE, IndexedProposal, ProposalKey, labels_of
 from affidavit.core.planning.expiry import OpenTerms
@@ -150,13 +150,16 @@ def write(state: SystemState, subject: WorkItem, found: Mapping[Reason, Found], 
         labels = labels_of(state.name, subject.name if subject.kind == "ChangePolicy" else each.policy, subject)
         finding = existing.pop(name, None)
         if finding is None:
-            steps.append(step(Create(child("Finding", name, state.namespace.name, labels) | {"spec": spec})))
+            writes = [step(Create(child("Finding", name, state.namespace.name, labels) | {"spec": spec}))]
         elif _differs(finding, spec) or finding.metadata.labels.get(names.POLICY) != labels.get(names.POLICY):
             body = {"metadata": {"labels": {names.POLICY: None} | labels}, "spec": spec}
-            steps.append(step(patch("Finding", finding.metadata, body)))
+            writes = [step(patch("Finding", finding.metadata, body))]
         else:
             blocker = blocked_by(finding, each.why._replace(on=each.why.on or subject))
-            steps += write_status(finding, [fact("Actionable", each.actionable, each.why)], now, blocked_by=blocker)
+            writes = write_status(finding, [fact("Actionable", each.actionable, each.why)], now, blocked_by=blocker)
+        # One about access that should not be there is news, even if it is about to be taken away.
+        being_granted = reason == "Missing" and each.actionable
+        steps += as_progress(writes) if being_granted else writes
     return steps + [removal for finding in existing.values() for removal in delete("Finding", finding.metadata)]
 
 

@@ -1,5 +1,6 @@
 """Proposals that wait together share a pod, and each keeps its own authority, result and confirmation."""
 
+from collections import Counter
 from dataclasses import replace
 
 from affidavit.api import names
@@ -50,6 +51,26 @@ def test_many_requests_take_few_pods():
     assert present(sim).keys() == set(many)
     assert set(sim.phases()) == {("Apply", "Verified")}
     assert len(pods(sim)) <= 12
+
+
+def test_a_burst_spends_its_writes_on_granting():
+    sim, many = built_in(policy()), [f"r{number}" for number in range(260)]
+    arrive(sim, many, duration="1h")
+    sim.settle()
+    written = Counter(write.kind for write in sim.server.log if write.after)
+    assert present(sim).keys() == set(many)
+    assert written["Finding"] < len(many) / 2
+    assert written["Proposal"] < 7.5 * len(many)
+    assert not sim.all("Finding")
+
+
+def test_a_burst_that_cannot_start_is_reported_all_the_same():
+    sim, many = built_in(policy()), [f"r{number}" for number in range(80)]
+    limit(sim, {"count/jobs.batch": 0})
+    arrive(sim, many)
+    sim.advance(20, settle=False)
+    assert len(sim.all("Finding")) == len(many)
+    assert {row(sim, name)[-1] for name in many} == {"Progressing"}
 
 
 def test_a_users_runner_has_a_pod_for_each():
@@ -112,7 +133,8 @@ def test_a_member_that_cannot_be_written_to_is_left_out_and_keeps_its_authority(
 
     def admit(request):
         stuck = isinstance(request, Patch) and request.kind == "Proposal" and request.name.startswith("c-")
-        return Reply(500, {"message": "a webhook is down"}) if stuck and not request.status else None
+        commit = stuck and "execution" in request.body.get("status", {})
+        return Reply(500, {"message": "a webhook is down"}) if commit else None
 
     sim.server.admit = admit
     arrive(sim)
