@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import sys
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NewType
@@ -14,7 +15,7 @@ def key_of(type_name: str, identity: Mapping[str, str]) -> Key:
     key = "\0".join((type_name, *itertools.chain.from_iterable(sorted(identity.items()))))
     if key.count("\0") != 2 * len(identity):
         raise ValueError("an id cannot contain the NUL character")
-    return Key(key)
+    return Key(sys.intern(key))  # a claim and the item that meets it then share one
 
 
 def type_of(key: Key) -> str:

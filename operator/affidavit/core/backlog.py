@@ -1,4 +1,4 @@
-"""While many requests wait, the API server's time goes to granting them, and not to saying that they wait."""
+"""While many grants or expiries wait, the API server's time goes to them, and not to saying that they wait."""
 
 import itertools
 
@@ -18,11 +18,11 @@ class Backlog:
         """Returns to the agenda the reports that have waited long enough."""
         self._agenda = agenda = state.agenda
         self._clock = clock
-        sizes = len(state.proposals), len(state.proposals.queued), len(state.proposals.in_flight)
-        if sizes != agenda.backlog_sizes:
+        index = state.proposals
+        many = len(agenda.urgent) + len(agenda.routine) + len(index.queued | index.in_flight) > _MANY
+        if (sizes := (many, len(index), len(index.queued), len(index.in_flight))) != agenda.backlog_sizes:
             agenda.backlog_sizes, agenda.backlog_moved_at = sizes, clock.now
-        waiting = len(agenda.urgent) + len(agenda.routine) + len(state.proposals.queued | state.proposals.in_flight)
-        self._moving = waiting > _MANY and not clock.reached(agenda.backlog_moved_at + _STUCK_AFTER)
+        self._moving = many and not clock.reached(agenda.backlog_moved_at + _STUCK_AFTER)
         for item in itertools.islice(agenda.unreported, _RETURN_AT_ONCE):
             if self._is_due(item):
                 agenda.routine[item] = None

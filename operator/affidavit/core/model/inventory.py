@@ -1,8 +1,9 @@
 """One source's evidence: heads and pages, assembled into the last whole read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from affidavit.api import record
 from affidavit.api.observation import ObservationSpec, WorkState
@@ -21,9 +22,15 @@ _MAX_ALIKE = 64
 
 class Page:
     def __init__(self, spec: ObservationSpec) -> None:
+        alike: dict[str, Mapping[str, Any]] = {"{}": NOTHING}  # a million grants have two sets of fields between them
         self.items = [
-            Item(key_of(item.type, item.id), item.uid or None, item.fields or NOTHING, item.gaps or NOTHING)
-            for item in spec.items
+            Item(
+                key_of(each.type, each.id),
+                each.uid or None,
+                alike.setdefault(repr(each.fields), each.fields),
+                each.gaps or NOTHING,
+            )
+            for each in spec.items
         ]
         self.shapes = {(item.type, frozenset(item.id)) for item in spec.items}
         self.facts = pack(spec.facts)

@@ -72,7 +72,7 @@ class Situation:
             last_failure=failure,
             sealed_secret=sealed.secret_of(self.state, self.desired),
         )
-        return as_progress(steps) if why.reason == "Progressing" and not failure else steps
+        return as_progress(steps) if why.reason in ("Progressing", "Expiring") and not failure else steps
 
     def _last_failure(self) -> FailedRun | None:
         overdue = dict.fromkeys(each.key for each in self.expired)

@@ -157,9 +157,8 @@ def write(state: SystemState, subject: WorkItem, found: Mapping[Reason, Found], 
         else:
             blocker = blocked_by(finding, each.why._replace(on=each.why.on or subject))
             writes = write_status(finding, [fact("Actionable", each.actionable, each.why)], now, blocked_by=blocker)
-        # One about access that should not be there is news, even if it is about to be taken away.
-        being_granted = reason == "Missing" and each.actionable
-        steps += as_progress(writes) if being_granted else writes
+        # Access that nobody asked for is news, even if it is about to be taken away.
+        steps += as_progress(writes) if reason in ("Missing", "Expired") and each.actionable else writes
     return steps + [removal for finding in existing.values() for removal in delete("Finding", finding.metadata)]
 
 
