@@ -33,6 +33,20 @@ retention:
   proposals: 100
   age: 168h
 
+# The notary keeps a signed archive, and retention then waits for it. See docs/guides/keep-an-archive.md.
+archive:
+  url: ""  # s3://BUCKET/PREFIX, gs://..., az://... or file:///FOLDER. When empty, there is no archive
+  # Secrets in the release's namespace, which is then not served: the operator could start a pod there that mounts them.
+  keySecret: affidavit-notary  # its key.pem is an Ed25519 private key
+  credentialsSecret: ""  # its keys become variables, such as AWS_ACCESS_KEY_ID
+  volume: {}  # for a folder, such as {persistentVolumeClaim: {claimName: archive}}
+  serviceAccountAnnotations: {}  # for workload identity
+  extraEnv: []
+  replicas: 1  # with 0, run `affidavit notary` elsewhere
+  resources:
+    requests: {cpu: 20m, memory: 128Mi}
+    limits: {memory: 1Gi}
+
 crds:
   # Exactly one release in a cluster installs them. Uninstalling it leaves them in place.
   install: true

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from hack.benchmarks import build, changing, connecting, ending, growing, machine, restarting
+from hack.benchmarks import archiving, build, changing, connecting, ending, growing, machine, restarting
 from hack.benchmarks.figures import Figure, Order, Series
 from tests.support.tools import ROOT
 
@@ -29,6 +29,7 @@ _GROUPS = (
     (changing.ROWS, changing.measure),
     (connecting.ROWS, connecting.measure),
     (ending.ROWS, ending.measure),
+    (archiving.ROWS, archiving.measure),
     (restarting.ROWS, restarting.measure),
 )
 _ROWS = {row: text for rows, _ in _GROUPS for row, text in rows.items()}

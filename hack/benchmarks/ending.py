@@ -135,19 +135,24 @@ def _stopped(stage: Stage, by: float) -> Iterator[None]:
     stage.release.start()
 
 
+def grant_at_once(stage: Stage, roles: Sequence[str]) -> float:
+    """Asks for three grants for each role, and returns when the last request was Granted."""
+    with stage.client.watch("DesiredState") as watch:
+        stage.client.create(*(desired(role, [role], _THREE, duration="1h") for role in roles))
+        watch.each(roles, lambda state: holds(state, "Granted"))
+        last = max(event.at for event in watch.events if holds(event.object, "Granted"))
+    stage.database.expect(roles, _THREE)
+    return last
+
+
 def _burst(stage: Stage, job: Series, peer: Vault) -> Iterator[Figure]:
     """Run once. The first term ends a second after the requests begin to arrive, and the rest while they queue."""
     others, roles = stage.add_roles("auto", stage.order.sized(1000)), stage.add_roles("term", stage.order.runs)
     # A table each, so that the time of its last change is that of this one revoke.
     shares = [(role, [TABLES[-1 - at]], 1 + 20 * at / len(roles)) for at, role in enumerate(roles)]
-    states = [desired(role, [role], _THREE, duration="1h") for role in others]
     moment = start_terms(stage, shares)
     time.sleep(max(0, moment - time.time()))
-    with stage.client.watch("DesiredState") as watch:
-        stage.client.create(*states)
-        watch.each(others, lambda state: holds(state, "Granted"))
-        took = max(event.at for event in watch.events if holds(event.object, "Granted")) - moment
-    stage.database.expect(others, _THREE)
+    took = grant_at_once(stage, others) - moment
     if took < shares[-1][2] and not stage.order.trial:
         raise RuntimeError("the requests were all granted before the last of the terms ended")
     late = [lateness(stage, [role], tables, moment + delay) for role, tables, delay in shares]

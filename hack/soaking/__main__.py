@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 
-from hack.soaking import faults, people
+from hack.soaking import archive, faults, people
 from hack.soaking.database import SETTINGS, Databases
 from hack.soaking.judge import judge, shortfalls
 from hack.soaking.record import Grant, Record
@@ -31,7 +31,7 @@ _NUMBERS = (
     ("seconds", 360, range(10, 3601), "the time over which requests and faults are spread"),
     ("requests", 120, range(1, 2001), "DesiredStates to apply"),
     ("kills", 220, range(2001), "processes to kill"),
-    ("restarts", 3, range(51), "restarts of the API server, and as many of PostgreSQL"),
+    ("restarts", 3, range(51), "restarts of the API server, and as many of PostgreSQL and of the archive's store"),
     ("watches", 20, range(1001), "open watches of the operator to fail"),
 )
 
@@ -106,10 +106,16 @@ def main() -> int:
         evidence = asdict(record) | {"proposals": stage.ns.list("Proposal"), "server_log": server.log()}
         # JSON has no infinity, which stands for "never".
         arguments.json.write_text(json.dumps(evidence, indent=1).replace(": Infinity", ": null") + "\n")
+        of_archive, kept = archive.judge(stage, record)
     verdict = judge(record)
+    verdict.violations += of_archive
     failures = [f"VIOLATION, {kind}: {detail}" for kind, detail in verdict.violations]
     failures += [f"TOO GENTLE: {text}" for text in shortfalls(record, verdict, planned)]
-    print(*(f"{name:<17} {value}" for name, value in figures(record, verdict).items()), *failures, sep="\n")
+    print(
+        *(f"{name:<17} {value}" for name, value in ({"archive": kept} | figures(record, verdict)).items()),
+        *failures,
+        sep="\n",
+    )
     print(f"seed {arguments.seed} took {time.monotonic() - began:.0f} s; the record is in {arguments.json}")
     return int(bool(failures))
 

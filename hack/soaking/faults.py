@@ -24,10 +24,11 @@ from tests.support.tools import ROOT, run
 
 _LEASE_RUNS_OUT_EVERY = 8
 _BLIND_EVERY = 3
+_COMPONENT = "app.kubernetes.io/component"
 _FROZEN_PAST_ITS_TIME = 40
 _AIM = 0.8
 """A kill comes up to this long after its victim is sighted, so that not all fall on the same instruction."""
-_RESPITE = {"operator": 3.0, "collector": 1.0}
+_RESPITE = {"operator": 3.0, "collector": 1.0, "notary": 5.0}
 """Kills that have fallen behind would otherwise come so fast that nothing got done between them."""
 _WATCH_FAILURES = (504, 410, "truncate", 500, "garble")
 """The code of an ERROR event, or another way to spoil an open watch. Their number is prime to that of the kinds."""
@@ -38,8 +39,8 @@ def plan(kills: int, restarts: int, watches: int) -> dict[str, int]:
     """The operator gets the fewest, since its start costs the most CPU."""
     operator, runner = kills // 5, kills // 4
     counts = {"operator": operator, "collector": kills - operator - runner, "runner": runner}
-    counts |= {"sleeper": kills // 20, "frozen sleeper": kills // 40}
-    return counts | {"API server": restarts, "PostgreSQL": restarts, "watch": watches}
+    counts |= {"sleeper": kills // 20, "frozen sleeper": kills // 40, "notary": kills // 10}
+    return counts | {"API server": restarts, "PostgreSQL": restarts, "store": restarts, "watch": watches}
 
 
 class Faults:
@@ -64,6 +65,8 @@ class Faults:
             "runner": self._kill_runner,
             "sleeper": self._kill_sleeper,
             "frozen sleeper": self._freeze_sleeper,
+            "notary": self._kill_notary,
+            "store": self._restart_store,
             "API server": self._restart_apiserver,
             "PostgreSQL": self._crash_postgres,
             "watch": self._fail_watch,
@@ -157,6 +160,19 @@ class Faults:
                 self._frozen[container], now = at + _FROZEN_PAST_ITS_TIME, time.time()
                 return Fault("frozen sleeper", now, now)
         return None
+
+    def _kill_notary(self) -> Fault | None:
+        """The archive may delay nothing, so this excuses nothing."""
+        pods = [each for each in self._stage.operators if each["metadata"]["labels"].get(_COMPONENT) == "notary"]
+        if not (pod := self._victim(pods)):
+            return None
+        _replace_if_backing_off(self._stage.release.home, pod)
+        return Fault("notary", now := time.time(), now)
+
+    def _restart_store(self) -> Fault:
+        self._stage.store.__exit__()
+        self._stage.store.__enter__()
+        return Fault("store", now := time.time(), now)
 
     def _confirm_deaths(self) -> None:
         """The signal is accepted for a runner that is just exiting by itself. That is no kill, and is owed again."""

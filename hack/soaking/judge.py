@@ -73,7 +73,7 @@ def _replay(verdict: Verdict, record: Record) -> None:
     for statement in sorted(record.ledger, key=lambda each: each.committed_at):
         if clients.setdefault(statement.execution, statement.client) != statement.client:
             verdict.add("twice", f"execution {statement.execution}", "ran in two pods")
-        verb, grants = _parse(statement)
+        verb, grants = parse(statement)
         if not grants:
             verdict.add("no authority", statement.text, "nothing asked for such a statement")
         for grant in grants:
@@ -121,7 +121,7 @@ def shared_pods(record: Record) -> int:
     return sum(count > 1 for pod, count in Counter(each.pod for each in record.starts).items() if pod)
 
 
-def _parse(statement: Statement) -> tuple[str, list[Grant]]:
+def parse(statement: Statement) -> tuple[str, list[Grant]]:
     """One statement may name several tables and roles. One that says anything more yields no grants."""
     found = _STATEMENT.fullmatch(statement.text)
     if not found:

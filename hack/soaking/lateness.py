@@ -25,6 +25,8 @@ EXCUSES = {
     "runner": Excuse(0, 0, spoils_a_run=True),
     "sleeper": Excuse(0, 0),
     "frozen sleeper": Excuse(0, 0),
+    "notary": Excuse(0, 0),
+    "store": Excuse(0, 0),
     "API server": Excuse(60, 5),
     "PostgreSQL": Excuse(30, 2, spoils_a_run=True),
     "watch": Excuse(0, 3),

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, get_args
 
 Fate = Literal["automatic", "approved", "denied", "pending"]
 FATES: tuple[Fate, ...] = get_args(Fate)
-KILLS = ("operator", "collector", "runner", "sleeper")
-RESTARTS = ("API server", "PostgreSQL")
+KILLS = ("operator", "collector", "runner", "sleeper", "notary")
+RESTARTS = ("API server", "PostgreSQL", "store")
 Habit = Literal["open transaction", "SET ROLE"]
 HABITS: tuple[Habit, ...] = get_args(Habit)
 

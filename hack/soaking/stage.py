@@ -24,6 +24,7 @@ from hack.soaking.database import DATABASES, Databases
 from hack.soaking.record import Start, group_of
 from tests.support.api import Json
 from tests.support.api_relay import ApiRelay
+from tests.support.archives import keep_in_minio
 from tests.support.certificates import self_signed
 from tests.support.namespace import Namespace, example, manifest
 from tests.support.release import PrivateRelease
@@ -58,6 +59,7 @@ class Stage:
         stack.callback(self.release.close)
         # The judge needs the start of every Proposal, so none may be tidied away.
         self.release.set(replicas=0, retention={"proposals": 100_000, "age": "24h"})
+        self.archive, self.public_key, self.store = keep_in_minio(stack, self.release, databases.server.host)
         _route_through(self.release, self.relay, authority)
         self.release.values["replicas"] = 2
         self.release.start()

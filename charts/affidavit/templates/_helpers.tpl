@@ -21,12 +21,22 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end -}}
 {{- end }}
 
+{{/* Empty without an archive. `helm upgrade --reuse-values` from a release before archives has no such value at all. */}}
+{{- define "affidavit.notary" -}}
+{{ if (.Values.archive).url }}{{ include "affidavit.name" . | trunc 56 | trimSuffix "-" }}-notary{{ end }}
+{{- end }}
+
+{{/* As JSON. The operator could start a pod that mounts the notary's key, wherever it may write. */}}
+{{- define "affidavit.excludedNamespaces" -}}
+{{ concat .Values.excludeNamespaces (include "affidavit.notary" . | empty | ternary list (list .Release.Namespace)) | toJson }}
+{{- end }}
+
 {{/* The arguments that say which namespaces are this release's. */}}
 {{- define "affidavit.scopeArgs" -}}
 {{- range .Values.namespaces }}
 - --namespace={{ . }}
 {{- end }}
-{{- range .Values.excludeNamespaces }}
+{{- range (include "affidavit.excludedNamespaces" . | fromJsonArray) }}
 - --exclude-namespace={{ . }}
 {{- end }}
 {{- end }}

@@ -17,10 +17,10 @@ matchConstraints:
     matchExpressions:
       - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
   {{- end }}
-{{- with concat .Values.excludeNamespaces (.Values.disposableNamespaces | default list) }}
+{{- with concat (include "affidavit.excludedNamespaces" . | fromJsonArray) (.Values.disposableNamespaces | default list) }}
 matchConditions:
   - name: checked
-    expression: "!{{ include "affidavit.excluded" (dict "Values" (dict "excludeNamespaces" .)) }}"
+    expression: "!{{ include "affidavit.excluded" . }}"
 {{- end }}
 variables:
   {{- include "affidavit.deletion.variables" . | nindent 2 }}

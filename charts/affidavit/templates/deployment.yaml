@@ -65,6 +65,9 @@ spec:
             {{- end }}
             - --keep-proposals={{ int .Values.retention.proposals }}
             - --keep-proposals-for={{ .Values.retention.age }}
+            {{- with include "affidavit.notary" . }}
+            - --notary-lease={{ . }}
+            {{- end }}
             {{- if or .Values.restorers.users .Values.restorers.groups }}
             - --restoring
             {{- end }}

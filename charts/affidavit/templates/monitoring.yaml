@@ -15,7 +15,7 @@ metadata:
 spec:
   selector:
     matchLabels:
-      {{- include "affidavit.selectorLabels" $ | nindent 6 }}
+      {{- omit (include "affidavit.selectorLabels" $ | fromYaml) "app.kubernetes.io/component" | toYaml | nindent 6 }}
   endpoints:
     - port: metrics
       interval: {{ .interval }}
@@ -27,7 +27,8 @@ spec:
 {{- with $alerts := .Values.monitoring.alerts }}
 {{- if .enabled }}
 {{- $job := printf "job=\"%s-metrics\"" (include "affidavit.name" $ | trunc 55 | trimSuffix "-") }}
-{{- $file := $.Files.Get "files/monitoring/alerts.yaml" | replace "job=\"affidavit-metrics\"" $job | fromYaml }}
+{{- $notaryJob := printf "job=\"%s-notary\"" (include "affidavit.name" $ | trunc 56 | trimSuffix "-") }}
+{{- $file := $.Files.Get "files/monitoring/alerts.yaml" | replace "job=\"affidavit-metrics\"" $job | replace "job=\"affidavit-notary\"" $notaryJob | fromYaml }}
 {{- $rules := list }}
 {{- $unknown := .disabled }}
 {{- range (first $file.groups).rules }}

@@ -81,9 +81,15 @@
   resources: [leases]
   resourceNames: [{{ include "affidavit.name" . }}]
   verbs: [get, update, patch]
+{{- with include "affidavit.notary" . }}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ . }}]
+  verbs: [get]
+{{- end }}
 {{- end }}
 
-{{- /* A role with `rules`, bound to the operator: in `namespace`, or else in the whole cluster. */}}
+{{- /* A role with `rules`, bound to the operator or another `account`: in `namespace`, or else in the whole cluster. */}}
 {{- define "affidavit.grant" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
 {{- $name := printf "%s-%s" (include "affidavit.name" .root) .role }}
@@ -103,7 +109,7 @@ metadata:
   {{- toYaml $metadata | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ include "affidavit.name" .root }}, namespace: {{ .root.Release.Namespace }}}
+  - {kind: ServiceAccount, name: {{ .account | default (include "affidavit.name" .root) }}, namespace: {{ .root.Release.Namespace }}}
 {{- end -}}
 
 apiVersion: v1

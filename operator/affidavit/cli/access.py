@@ -1,34 +1,22 @@
 """Effective access in words, for `who-can`, `what-can` and whoever approves."""
 
-import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import click
 
 from affidavit.api.base import Json
 from affidavit.api.times import parse_time
-from affidavit.cli.references import reference
 from affidavit.cli.terminal import print_data, safe, table
 from affidavit.contract.access import Access, Opening, Path
 from affidavit.contract.dotted import quoted
 from affidavit.contract.suggesting import some
 from affidavit.contract.wording import moment
-from affidavit.service.access.questions import Answer, Snapshot, fetch
+from affidavit.service.access.questions import Answer
 from affidavit.service.access.standing import Standing, of_path
-from affidavit.service.cluster import Cluster
 
 INCOMPLETE = 3
 
 Row = tuple[str, ...]
-
-
-def snapshot(cluster: Cluster, system: str) -> Snapshot:
-    gc.disable()  # 100,000 items hold no garbage, and to look for it nearly doubles the time to decode them
-    try:
-        return fetch(cluster, reference(system, "ExternalSystem")[1])
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def finish(

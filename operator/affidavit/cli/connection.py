@@ -27,6 +27,16 @@ def duration(_: click.Context, __: click.Parameter, value: str | None) -> str | 
     return value
 
 
+def listen_address(_: click.Context, __: click.Parameter, value: str | None) -> tuple[str, int] | None:
+    """A click callback."""
+    if value is None:
+        return None
+    host, _colon, port = value.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise click.BadParameter("give HOST:PORT")
+    return host.strip("[]"), int(port)
+
+
 def namespace_name(_: click.Context, __: click.Parameter, value: str | Sequence[str] | None) -> Any:
     """A click callback. An empty name, such as an unset shell variable, would mean every namespace in a URL."""
     for name in [value] if isinstance(value, str) else value or ():

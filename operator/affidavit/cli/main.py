@@ -6,8 +6,8 @@ import click
 
 _FOR_REQUESTERS = "offers", "connect", "request", "requests", "extend", "withdraw"
 _FOR_OWNERS = "diff", "explain", "approve", "deny", "release", "offboard", "refresh", "scan", "validate", "build"
-_FOR_AUDITORS = "who-can", "what-can", "report"
-_PROGRAMS = "simulate", "uninstall-check", "operator", "collect", "run", "seal"
+_FOR_AUDITORS = "who-can", "what-can", "report", "verify"
+_PROGRAMS = "simulate", "uninstall-check", "operator", "notary", "collect", "run", "seal"
 COMMANDS = (*_FOR_REQUESTERS, *_FOR_OWNERS, *_FOR_AUDITORS, *_PROGRAMS)
 
 _KUBECTL_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig", "--as", "--as-group", "-o", "--output")

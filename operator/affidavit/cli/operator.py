@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from affidavit.api.times import parse_duration
+from affidavit.cli.connection import listen_address
 from affidavit.cli.terminal import Failure
 
 _REASONS = ("AwaitingApproval", "AwaitingReview", "ReviewOverdue", "Held", "Overdue", "Unconverged")
@@ -35,7 +36,13 @@ def _named_webhooks(_: click.Context, __: click.Parameter, given: tuple[str, ...
 @click.option("--exclude-namespace", "excluded", multiple=True, help="A glob of namespaces to leave alone.")
 @click.option("--lease-namespace", help="Where the Lease is. By default, the kubeconfig's or the pod's namespace.")
 @click.option("--lease-name", default="affidavit", show_default=True)
-@click.option("--listen", default="127.0.0.1:8080", show_default=True, help="The address of the probes and metrics.")
+@click.option(
+    "--listen",
+    default="127.0.0.1:8080",
+    show_default=True,
+    callback=listen_address,
+    help="The address of the probes and metrics.",
+)
 @click.option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
 @click.option("--log-format", type=click.Choice(["json", "text"]), default="json", help="Audit lines are always JSON.")
 @click.option("--webhook", type=click.Choice(["slack", "cloudevents"]), help="Post to $AFFIDAVIT_WEBHOOK_URL.")
@@ -57,6 +64,7 @@ def _named_webhooks(_: click.Context, __: click.Parameter, given: tuple[str, ...
 )
 @click.option("--keep-proposals", type=click.IntRange(0), default=100, help="Ended Proposals to keep for each system.")
 @click.option("--keep-proposals-for", type=parse_duration, default="168h", metavar="DURATION", show_default=True)
+@click.option("--notary-lease", metavar="NAME", help="Tidy nothing away before the notary with this Lease has kept it.")
 @click.option(
     "--stall-timeout",
     type=parse_duration,
@@ -69,7 +77,7 @@ def _named_webhooks(_: click.Context, __: click.Parameter, given: tuple[str, ...
 @click.option("--kubeconfig", help="By default $KUBECONFIG, ~/.kube/config, or the pod's ServiceAccount.")
 @click.option("--context", help="The kubeconfig's context.")
 @click.option("--as", "user", help="Act as this user, such as the chart's ServiceAccount, which the guards trust.")
-def command(listen: str, stall_timeout: float, **flags: Any) -> None:
+def command(listen: tuple[str, int], stall_timeout: float, **flags: Any) -> None:
     """Run the operator."""
     from affidavit.controller.main import run
     from affidavit.controller.options import Options
@@ -77,9 +85,6 @@ def command(listen: str, stall_timeout: float, **flags: Any) -> None:
     from affidavit.kube.access import discover
     from affidavit.kube.errors import ApiError
 
-    host, _, port = listen.rpartition(":")
-    if not port.isdecimal() or int(port) > 65535:
-        raise click.BadParameter("give HOST:PORT", param_hint="--listen")
     if not 6 <= stall_timeout <= 3600:
         raise click.BadParameter("give between 6s and 1h", param_hint="--stall-timeout")
     try:
@@ -88,6 +93,6 @@ def command(listen: str, stall_timeout: float, **flags: Any) -> None:
         raise Failure(str(error)) from None
     logs.configure(flags["log_level"], flags["log_format"])
     try:
-        asyncio.run(run(Options.of(flags, host.strip("[]"), int(port), stall_timeout, access.namespace), access))
+        asyncio.run(run(Options.of(flags, *listen, stall_timeout, access.namespace), access))
     except OSError as error:
-        raise Failure(f"cannot listen on {listen}: {error.strerror}") from None
+        raise Failure(f"cannot listen on {listen[0]}:{listen[1]}: {error.strerror}") from None

@@ -1,38 +1,23 @@
 """`affidavit report`: who had what, and on whose word."""
 
-import functools
-import re
-import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
-from affidavit.api.times import parse_duration, parse_time
-from affidavit.cli.connection import cluster_options
-from affidavit.cli.terminal import Failure, note, print_data
+from affidavit.cli.archives import cluster_or_archive, time_option
+from affidavit.cli.terminal import note, print_data
 from affidavit.contract import dotted
 from affidavit.contract.wording import counted
 from affidavit.report import page, tables
 from affidavit.report.account import Account
 from affidavit.report.focus import Focus
+from affidavit.service.archive import bundles, past
 from affidavit.service.cluster import Cluster
-from affidavit.service.errors import ServiceError
 from affidavit.service.report import report
 
 _NOTED_GAPS = 20
-
-
-def _moment(_: click.Context, option: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    with suppress(ValueError):
-        return time.time() - parse_duration(text)
-    with suppress(ValueError):
-        whole_day = "T23:59:59.999Z" if option.name == "end" else "T00:00:00Z"
-        return parse_time(text + whole_day if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else text)
-    raise click.BadParameter(f"{text!r} is not a time such as 2027-01-15, 2027-01-15T17:00:00Z or 24h (ago)")
 
 
 def _one(_: click.Context, __: click.Parameter, names: Sequence[str]) -> str | None:
@@ -52,46 +37,43 @@ def _table(context: click.Context, option: click.Parameter, names: Sequence[str]
     return parts
 
 
-def _cluster_unless_offline(function: Callable[..., None]) -> Callable[..., None]:
-    """An auditor with saved streams may have no kubeconfig at all."""
-    connected = cluster_options(function)
-
-    @click.option("--offline", is_flag=True, help="Read only the streams: of all namespaces, or of the one in -n.")
-    @functools.wraps(connected)
-    def either(*, offline: bool, **given: Any) -> None:
-        if offline:
-            function(cluster=None, **given)
-        else:
-            connected(**given)
-
-    return either
-
-
 @click.command("report")
-@click.option("--from", "start", metavar="TIME", callback=_moment, help="A day (UTC), an RFC 3339 time, or an age.")
-@click.option("--to", "end", metavar="TIME", callback=_moment, help="The same. A day counts to its end.")
+@click.option("--from", "start", metavar="TIME", callback=time_option, help="A day (UTC), an RFC 3339 time, or an age.")
+@click.option("--to", "end", metavar="TIME", callback=time_option, help="The same. A day counts to its end.")
 @click.option("--role", metavar="NAME", multiple=True, callback=_one, help="Only what names this role.")
 @click.option("--table", metavar="NAME", multiple=True, callback=_table, help="Only this [[DATABASE.]SCHEMA.]TABLE.")
 @click.option("--stream", "paths", metavar="FILE", multiple=True, help="A saved operator log, or -. May be repeated.")
 @click.option("-o", "--output", type=click.Choice(["html", "csv", "json", "yaml"]), default="csv", show_default=True)
-@_cluster_unless_offline
-def command(cluster: Cluster | None, paths: Sequence[str], output: str, start: float | None, **given: Any) -> None:
+@click.option("--offline", is_flag=True, help="Read only the streams: of all namespaces, or of the one in -n.")
+@click.option("--bundle", metavar="FOLDER", type=Path, help="With --archive: write what an auditor takes away.")
+@cluster_or_archive
+def command(
+    cluster: Cluster | None, archive: str | None, paths: Sequence[str], bundle: Path | None, **given: Any
+) -> None:
     """Say who had what, from when to when, who asked and why, who approved, and which read confirmed it.
 
-    It reads the cluster and saved audit streams, and says where evidence or records are lacking.
+    It reads the cluster, saved audit streams or an archive, and says where evidence or records are lacking.
     """
-    if start is not None and given["end"] is not None and start > given["end"]:
+    start, end, namespace = given["start"], given["end"], given.get("namespace")
+    if start is not None and end is not None and start > end:
         raise click.UsageError("--from is after --to")
-    if cluster is None and not paths:
+    if bundle and paths:
+        raise click.UsageError("--bundle takes no --stream: only an archive's entries are signed")
+    if cluster is None and archive is None and not paths:
         raise click.UsageError("--offline needs --stream")
-    focus = Focus(given["role"], given["table"])
-    try:
-        _print(report(cluster, paths, (start, given["end"]), given.get("namespace"), focus), output)
-    except ServiceError as error:
-        raise Failure(str(error)) from None
+    question = bundles.Question(namespace=namespace, start=start, end=end, role=given["role"], table=given["table"])
+    if archive is None:
+        _print(report(cluster, paths, (start, end), namespace, Focus(given["role"], given["table"])), given["output"])
+    elif bundle is None:
+        _print(past.report(archive, given["keys"], question, paths), given["output"])
+    else:
+        count = bundles.write(past.opened(archive, given["keys"]), question, bundle)
+        note(f"wrote {bundle}, with all {count:,} events and gaps of {namespace or 'every namespace'}")
 
 
 def _print(account: Account, output: str) -> None:
+    for each in account.ledger.damage[:_NOTED_GAPS] if output != "csv" else ():
+        note(f"gap: {each.reason}: {each.place}: {each.cause}")
     if output == "html":
         click.echo(page.render(account).encode())
     elif output == "csv":

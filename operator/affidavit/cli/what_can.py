@@ -1,18 +1,17 @@
 """`affidavit what-can`: every table that a role can use, and how."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import click
 
-from affidavit.cli import access
-from affidavit.cli.connection import cluster_options
+from affidavit.cli import access, archives
 from affidavit.cli.terminal import output_option, safe
 from affidavit.contract.access import Access
 from affidavit.contract.dotted import joined, quoted
 from affidavit.contract.identity import show
 from affidavit.service.access import document
 from affidavit.service.access.questions import Answer
-from affidavit.service.cluster import Cluster
 
 _HEADER = ("TABLE", "PRIVILEGES", "PATH", "STATUS", "NOTE")
 
@@ -21,8 +20,8 @@ _HEADER = ("TABLE", "PRIVILEGES", "PATH", "STATUS", "NOTE")
 @click.argument("system")
 @click.argument("role")
 @output_option
-@cluster_options
-def command(cluster: Cluster, system: str, role: str, output: str | None) -> None:
+@archives.evidence_options
+def command(system: str, role: str, output: str | None, **where: Any) -> None:
     """List every table that a role can use, and each path by which it can. It only reads.
 
     \b
@@ -30,7 +29,7 @@ def command(cluster: Cluster, system: str, role: str, output: str | None) -> Non
 
     Exits with 0 when the evidence is complete, 3 when there may be more, and 2 on an error.
     """
-    answer = access.snapshot(cluster, system).what_can(role)
+    answer = archives.snapshot(system, **where).what_can(role)
     access.finish(answer, output, document.of_what_can, _text)
 
 

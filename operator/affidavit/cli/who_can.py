@@ -1,18 +1,17 @@
 """`affidavit who-can`: everyone who can use a privilege on a table, and how."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import click
 
-from affidavit.cli import access
-from affidavit.cli.connection import cluster_options
+from affidavit.cli import access, archives
 from affidavit.cli.terminal import output_option, safe
 from affidavit.contract.access import Access
 from affidavit.contract.dotted import quoted
 from affidavit.contract.wording import counted
 from affidavit.service.access import document
 from affidavit.service.access.questions import Answer
-from affidavit.service.cluster import Cluster
 
 _HEADER = ("ROLE", "LOGIN", "PERSON", "PATH", "STATUS", "NOTE")
 _LOGIN = {True: "yes", False: "no", None: "?"}
@@ -23,8 +22,8 @@ _LOGIN = {True: "yes", False: "no", None: "?"}
 @click.argument("privilege")
 @click.argument("table", metavar="DATABASE.SCHEMA.TABLE")
 @output_option
-@cluster_options
-def command(cluster: Cluster, system: str, privilege: str, table: str, output: str | None) -> None:
+@archives.evidence_options
+def command(system: str, privilege: str, table: str, output: str | None, **where: Any) -> None:
     """Name everyone who can use a privilege on a table, and each path by which they can. It only reads.
 
     \b
@@ -32,7 +31,7 @@ def command(cluster: Cluster, system: str, privilege: str, table: str, output: s
 
     Exits with 0 when the evidence is complete, 3 when there may be others, and 2 on an error.
     """
-    answer = access.snapshot(cluster, system).who_can(privilege, table)
+    answer = archives.snapshot(system, **where).who_can(privilege, table)
     access.finish(answer, output, document.of_who_can, _text)
 
 

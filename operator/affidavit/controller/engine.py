@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from affidavit.api import names
 from affidavit.api.base import Json, clip
+from affidavit.controller.archived import Archived
 from affidavit.controller.gateway import Gateway
 from affidavit.controller.observer import Observer
 from affidavit.controller.options import Options
@@ -49,6 +50,7 @@ class Engine:
         self.stores: dict[str, Store] = {}
         self.observers: Sequence[Observer] = ()
         self.leading = asyncio.Event()
+        self.archived = Archived(options.lease_namespace, options.notary_lease) if options.notary_lease else None
         self._client, self._progress = client, progress
         self._slots = Slots()
         self._gateway = Gateway(client, self._slots)
@@ -172,6 +174,7 @@ class Engine:
         if namespace not in self.stores and self.options.serves(namespace):
             store = self.stores[namespace] = Store(namespace, self.options.settings)
             store.on_gone = self._gone
+            store.namespace.archived = self.archived.versions if self.archived else None
             store.namespace.is_workspace = self.options.is_workspace(namespace)
             store.namespace.loading = not self._all_listed(self.options.scope_of(namespace))
             store.advance("Proposal", self._listed[self.options.scope_of(namespace)].get("Proposal", "0"))

@@ -46,6 +46,7 @@ class Options:
     """How long it may go without progress before it exits."""
     request_namespaces: tuple[str, ...] = ()
     """Beside `namespaces`: those in which it serves AccessRequests alone."""
+    notary_lease: str | None = None
 
     @staticmethod
     def of(flags: Json, host: str, port: int, stall_timeout: float, own_namespace: str) -> "Options":
@@ -59,7 +60,9 @@ class Options:
         named = tuple(sorted(each.name for each in webhooks if each.name))
         scope, settings = (flags["namespaces"], flags["excluded"]), Settings(types_of, images, **limits, webhooks=named)
         asking = tuple(each for each in flags["request_namespaces"] if scope[0] and each not in scope[0])
-        return Options(settings, identity, *lease, host, port, *scope, webhooks, stall_timeout, asking)
+        return Options(
+            settings, identity, *lease, host, port, *scope, webhooks, stall_timeout, asking, flags["notary_lease"]
+        )
 
     def scope_of(self, namespace: str) -> str | None:
         """What the watches that cover a namespace are limited to."""

@@ -44,6 +44,8 @@ class Process:
         """It watches whether or not it leads. Only passes wait for the Lease."""
         work = self._lease.run(), self._engine.run(), self._progress.run(lambda: self._lease.reachable, self._waits)
         self._tasks = [asyncio.create_task(each) for each in work]
+        if self._engine.archived:
+            self._tasks.append(asyncio.create_task(self._engine.archived.follow(self._client)))
         self._supervisor = asyncio.create_task(self._exit_when_a_task_ends())
         self._standing_by = asyncio.create_task(self._engine.stand_by())
         await self._wait_for_crds()

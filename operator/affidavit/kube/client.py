@@ -65,14 +65,15 @@ class Client:
         return None
 
     def pages(
-        self, path: str, *, limit: int = 500, metadata_only: bool = False, **select: str | None
+        self, path: str, *, limit: int = 500, metadata_only: bool = False, at: str | None = None, **select: str | None
     ) -> Iterator[Json]:
-        """The pages of one consistent list, selected by `labels` or `fields`."""
-        params: Json = _selectors(**select) | {"limit": limit}
+        """The pages of one consistent list, selected by `labels` or `fields`. `at` is a resourceVersion of the past."""
+        asked: Json = _selectors(**select) | {"limit": limit}
+        params = asked | ({"resourceVersion": at, "resourceVersionMatch": "Exact"} if at else {})
         while True:
             page = self.request("GET", path, params=params, accept=_METADATA_ONLY if metadata_only else wire.JSON)
             yield page | {"items": wire.items_of(page)}
-            params["continue"] = page["metadata"].get("continue")
+            params = asked | {"continue": page["metadata"].get("continue")}
             if not params["continue"]:
                 return
 
@@ -82,7 +83,8 @@ class Client:
     def watch(self, path: str, version: str, seconds: int, **select: Any) -> Iterator[tuple[str, Json]]:
         """(ADDED | MODIFIED | DELETED, object). A version that is too old raises status 410, and a stall status 0."""
         accept = _METADATA_ONLY.replace("List", "") if select.pop("metadata_only", False) else wire.JSON
-        params: Json = _selectors(**select) | {"watch": "true", "resourceVersion": version, "timeoutSeconds": seconds}
+        params: Json = {"allowWatchBookmarks": "true" if select.pop("bookmarks", False) else None}
+        params |= _selectors(**select) | {"watch": "true", "resourceVersion": version, "timeoutSeconds": seconds}
         with self.send("GET", path, None, params, accept=accept, timeout=seconds + 5) as response:
             for event in map(wire.decode, response):
                 found = event["object"]

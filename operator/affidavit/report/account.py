@@ -16,7 +16,7 @@ from affidavit.core.execution.discharging import LATE_AFTER
 from affidavit.core.model.evidence import CHECKS
 from affidavit.report.focus import EVERYTHING, Focus
 from affidavit.report.holdings import STATES, TROUBLED, UNCHANGED, Holding, holdings
-from affidavit.report.ledger import Dossier, Episode, Ledger
+from affidavit.report.ledger import Dossier, Episode, Ledger, Unkept
 from affidavit.report.present import Subject, narrowed
 
 _PASSING_DOUBT = 30.0
@@ -207,7 +207,10 @@ def _gaps_of_evidence(account: Account) -> Iterator[Gap]:
 
 def _gaps_of_records(account: Account) -> Iterator[Gap]:
     ledger = account.ledger
-    yield from (Gap("DamagedLine", *each) for each in ledger.damage)
+    yield from (Gap(each.reason, each.place, each.cause) for each in ledger.damage)
+    if ledger.archived:
+        yield from _gaps_of_archive(account, *ledger.archived)
+        return
     if ledger.streamed is None:
         yield Gap("NoStream", "records", "no audit line was read, so what the cluster has cleaned up is not here")
     elif account.start is not None and account.start < ledger.streamed[0]:
@@ -222,3 +225,21 @@ def _gaps_of_records(account: Account) -> Iterator[Gap]:
     for episode in account.episodes:
         if not episode.in_cluster and episode.closed_at is None:
             yield Gap("OutcomeUnrecorded", episode.facts.name, "the Finding is gone, with no record of when it closed")
+
+
+def _gaps_of_archive(account: Account, first: float, last: float) -> Iterator[Gap]:
+    start, end = account.start or -math.inf, account.end or math.inf
+    merged: list[Unkept] = []
+    for each in sorted(account.ledger.unkept, key=lambda each: (each.reason, each.since)):
+        # Each kind's watch tells of the same outage.
+        if merged and each.reason == merged[-1].reason == "NotWatching" and each.since <= merged[-1].until:
+            merged[-1] = merged[-1]._replace(about="records", until=max(each.until, merged[-1].until))
+        elif each.since <= end and each.until >= start:
+            merged.append(each)
+    for each in merged:
+        period = f"from {format_time(int(each.since))} to {format_time(math.ceil(each.until))}"
+        yield Gap(each.reason, each.about, f"{period}: {each.message}")
+    if -math.inf < start < first:
+        yield Gap("ArchiveBeginsLate", "records", f"the archive begins only at {format_time(int(first))}")
+    if end > last:
+        yield Gap("ArchiveEnds", "records", f"nothing after {format_time(int(last))} is in the archive")

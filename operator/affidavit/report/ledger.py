@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from affidavit.api.approval import Approval, ApprovalSpec
 from affidavit.api.finding import Finding
 from affidavit.api.proposal import ENDED
 from affidavit.api.record import Record, unpack_positions
 from affidavit.api.times import parse_time
+from affidavit.archive.entries import Entry
+from affidavit.archive.errors import ArchiveError
 from affidavit.contract import audit
 from affidavit.contract.audit import AuditLine, FindingFacts, ProposalFacts
 from affidavit.core.model.proposals import IndexedProposal
@@ -46,6 +49,23 @@ class Episode:
     in_cluster: bool = False
 
 
+class Unkept(NamedTuple):
+    """A gap that the notary recorded."""
+
+    reason: str
+    about: str
+    message: str
+    since: float
+    until: float
+
+    @staticmethod
+    def of(entry: Entry) -> "Unkept":
+        body = entry.body
+        return Unkept(
+            body["reason"], body["about"], body["message"], parse_time(body["from"]), parse_time(body["until"])
+        )
+
+
 @dataclass
 class Ledger:
     dossiers: dict[tuple[str, str], Dossier] = field(default_factory=dict)
@@ -56,6 +76,26 @@ class Ledger:
     streamed: tuple[float, float] | None = None
     """The times of the first and the last line in the streams."""
     has_cluster: bool = False
+    archived: tuple[float, float] | None = None
+    """The times of the archive's first and last entry."""
+    checkpoint: str | None = None
+    unkept: list[Unkept] = field(default_factory=list)
+
+    def take_archive(self, entries: Iterable[Entry | ArchiveError], namespace: str | None) -> None:
+        last = None
+        for entry in entries:
+            if isinstance(entry, ArchiveError):
+                self.damage.append(Damage("archive", str(entry), "DamagedArchive"))
+                continue
+            try:
+                if entry.kind == "event" and namespace in (None, entry.namespace):
+                    self._take(AuditLine.model_validate(entry.body))
+                elif entry.kind == "gap" and (namespace is None or entry.namespace in ("", namespace)):
+                    self.unkept.append(Unkept.of(entry))
+                self.archived, last = (self.archived[0] if self.archived else entry.time, entry.time), entry
+            except (ValueError, LookupError, TypeError):
+                self.damage.append(Damage("archive", f"entry {entry.number} cannot be read", "DamagedArchive"))
+        self.checkpoint = str(last.checkpoint) if last else None
 
     def take_stream(self, lines: Iterable[AuditLine | Damage], namespace: str | None) -> None:
         for line in lines:

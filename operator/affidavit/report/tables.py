@@ -87,6 +87,7 @@ def as_data(account: Account) -> Json:
         "role": account.focus.role,
         "table": joined(account.focus.table) or None,
         "generatedAt": _time(account.now),
+        **({"checkpoint": account.ledger.checkpoint} if account.ledger.checkpoint else {}),
         "gaps": [each._asdict() for each in account.gaps],
         "changes": list(rows(account)),
         "requests": [

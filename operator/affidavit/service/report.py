@@ -27,13 +27,19 @@ def report(
 ) -> Account:
     """Without a cluster, `namespace` narrows the streams."""
     ledger, namespace = Ledger(), cluster.namespace if cluster else namespace
+    add_streams(ledger, paths, namespace)
+    subjects = add_cluster(ledger, cluster.load(kinds=(*JUDGED, "Approval", "Finding")), time.time()) if cluster else []
+    return draw_up(ledger, subjects, namespace, *period, time.time(), focus)
+
+
+def add_streams(ledger: Ledger, paths: Sequence[str], namespace: str | None) -> None:
     for path in paths:
         try:
             ledger.take_stream(streams.read(path), namespace)
         except OSError as error:
             raise ServiceError(f"cannot read {path}: {error.strerror}") from None
-    subjects = add_cluster(ledger, cluster.load(kinds=(*JUDGED, "Approval", "Finding")), time.time()) if cluster else []
-    return draw_up(ledger, subjects, namespace, *period, time.time(), focus)
+        except streams.Unusable as error:
+            raise ServiceError(str(error)) from None
 
 
 def add_cluster(ledger: Ledger, store: Store, now: float) -> list[Subject]:

@@ -44,6 +44,9 @@ CASES = [
     ("AwaitingApproval", "approval_wait_seconds", SHOP, "0+60x70", SHOP, 60, 61),
     ("NotificationsLost", "notifications_total", {"channel": "webhook", "result": "failed"}, "0x10 1x60", {}, 50, 12),
     ("PassErrors", "pass_errors_total", {}, "0x10 1x60", {}, 30, 12),
+    ("ArchiveBehind", "archive_lag_seconds", {}, "0+60x10", {}, 3, 4),
+    ("ArchiveGap", "archive_gaps_total", {"reason": "NotWatching"}, "_x10 1x100", {"reason": "NotWatching"}, 75, 11),
+    ("ArchiveGap", "archive_gaps_total", {"reason": "NotWatching"}, "0x100 1x20", {"reason": "NotWatching"}, 99, 102),
 ]
 
 
@@ -54,7 +57,8 @@ def rendered():
 
 
 def series(name, labels):
-    return f"affidavit_{name}{{{', '.join([JOB, *(f'{key}={json.dumps(value)}' for key, value in labels.items())])}}}"
+    job = JOB.replace("metrics", "notary") if name == "archive_gaps_total" else JOB
+    return f"affidavit_{name}{{{', '.join([job, *(f'{key}={json.dumps(value)}' for key, value in labels.items())])}}}"
 
 
 def test_each_alert_fires_when_it_should_and_not_otherwise(rendered, tmp_path):

@@ -178,6 +178,24 @@ def test_streams_are_read_as_logs_are_really_saved(story, tmp_path):
     assert damaged[:2] == ["bad:1", "bad:2"] and damaged[2].startswith("torn:") and len(data["changes"]) == 7
 
 
+def test_a_stream_that_cannot_be_used_says_why(story, tmp_path):
+    def outcome(content):
+        (tmp_path / "log").write_bytes(content)
+        result = report("--offline", "--stream", tmp_path / "log", "-o", "json")
+        return result.exit_code, result.stderr
+
+    for encoding in ("utf-16", "utf-16-be", "utf-32"):
+        status, said = outcome(story.stream.encode(encoding))
+        assert status == 2 and "log:1: it is not UTF-8" in said
+    for mixed in (story.stream.encode() + story.stream.encode("utf-16-le"), b"caf\xe9\n" + story.stream.encode()):
+        status, said = outcome(mixed)
+        assert status == 0 and "not UTF-8" in said
+    assert all("holds no audit event" in outcome(each)[1] for each in (b"", b'{"level":"info"}\n'))
+    for endless in (b"x" * 17 * 2**20, b"2027-01-15T17:00:00Z stdout P %b\n" % (b"x" * 2**20) * 17):
+        status, said = outcome(gzip.compress(endless, 1))
+        assert status == 2 and "over 16 MiB" in said
+
+
 @pytest.mark.parametrize(
     ("args", "message"),
     [

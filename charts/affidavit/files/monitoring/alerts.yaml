@@ -109,3 +109,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A defect keeps the operator from deciding on some object.
+      - alert: AffidavitArchiveBehind
+        expr: min(affidavit_archive_lag_seconds{job="affidavit-metrics"}) > 180
+        labels: {severity: warning}
+        annotations:
+          summary: Nothing has reached the archive for minutes. Grants and expiries go on.
+      - alert: AffidavitArchiveGap
+        # A notary often records its gaps before the first scrape, which increase() would not count.
+        expr: >-
+          sum by (reason) (
+            affidavit_archive_gaps_total{job="affidavit-notary", reason!="NoRead"} > 0
+            unless affidavit_archive_gaps_total{job="affidavit-notary"} == affidavit_archive_gaps_total{job="affidavit-notary"} offset 1h
+          )
+        labels: {severity: info}
+        annotations:
+          summary: The archive has recorded a gap ({{ $labels.reason }}).

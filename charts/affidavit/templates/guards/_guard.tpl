@@ -3,9 +3,9 @@
 'system:serviceaccount:{{ .Release.Namespace }}:{{ include "affidavit.name" . }}'
 {{- end }}
 
-{{/* CEL: whether the request is for an excluded namespace. The values schema admits no other pattern syntax. */}}
+{{/* CEL: whether the request is for a namespace in this list of globs. The values schema admits no other pattern syntax. */}}
 {{- define "affidavit.excluded" -}}
-request.namespace.matches('^({{ join "|" .Values.excludeNamespaces | replace "*" ".*" | replace "?" "." }})$')
+request.namespace.matches('^({{ join "|" . | replace "*" ".*" | replace "?" "." }})$')
 {{- end }}
 
 {{/*
@@ -19,6 +19,7 @@ Variables are evaluated on first use, so an authorizer check costs only the requ
 {{- define "affidavit.guard" }}
 {{- $root := index . 0 }}
 {{- $guard := index . 1 }}
+{{- $excluded := include "affidavit.excludedNamespaces" $root | fromJsonArray }}
 {{- $own := include (printf "affidavit.guard.%s" $guard) $root | fromYaml }}
 {{- with $own.Error }}{{ fail . }}{{ end }}
 {{- $name := printf "%s-%s" (include "affidavit.name" $root) $guard }}
@@ -46,10 +47,10 @@ spec:
   {{- if $own.conditions }}
   matchConditions:
     {{- toYaml $own.conditions | nindent 4 }}
-  {{- else if $root.Values.excludeNamespaces }}
+  {{- else if $excluded }}
   matchConditions:
     - name: served
-      expression: "!{{ include "affidavit.excluded" $root }}"
+      expression: "!{{ include "affidavit.excluded" $excluded }}"
   {{- end }}
   variables:
     - name: caller

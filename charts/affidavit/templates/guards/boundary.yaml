@@ -9,11 +9,11 @@ rules:
   - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], operations: ["*"]}
 conditions:
   - name: operator-outside
-    expression: request.userInfo.username == {{ include "affidavit.operatorUser" . }} && {{ include "affidavit.excluded" . }}
+    expression: request.userInfo.username == {{ include "affidavit.operatorUser" . }} && {{ include "affidavit.excluded" (include "affidavit.excludedNamespaces" . | fromJsonArray) }}
 validations:
   - expression: "false"
     message: This namespace is excluded from the operator's release.
 {{- end }}
-{{- if and .Values.excludeNamespaces (not .Values.namespaces) }}
+{{- if and (include "affidavit.excludedNamespaces" . | fromJsonArray) (not .Values.namespaces) }}
 {{ include "affidavit.guard" (list . "boundary") }}
 {{- end }}

@@ -89,9 +89,7 @@ class Auditor(Observer):
                 self._write(audit.request_line(request, "request-withdrawn", now))
         elif kind == "Proposal" and (proposal := state.proposals.get(name)):
             self._catch_up(state, proposal)
-            # Deleting a Proposal lifts its denial, and prevents its review. Any other that has ended loses nothing.
-            denied = proposal.outcome == "Denied" or proposal.denied_on_review_by
-            if not proposal.ended or denied or proposal.awaits_review:
+            if proposal.deletion_is_news:
                 self._tell(state, proposal, [audit.of_proposal(proposal.obj, "deleted", now)])
 
     def passed(self, state: SystemState, seconds: float, errors: int) -> None:

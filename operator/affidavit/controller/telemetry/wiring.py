@@ -29,6 +29,9 @@ class Telemetry:
         registry.register(Gauges(lambda: engine.systems() if engine.leading.is_set() else ()))
         working = Gauge("affidavit_working", "1 while this replica leads and its watches answer.", registry=registry)
         working.set_function(lambda: engine.leading.is_set() and trouble() is None)
+        if engine.archived:
+            lag = Gauge("affidavit_archive_lag_seconds", "Time since all was in the archive.", registry=registry)
+            lag.set_function(engine.archived.lag)
         self._results = Counter(
             "affidavit_notifications", "Events and webhook calls.", ("channel", "result"), registry=registry
         )

@@ -165,7 +165,7 @@ def orphans(namespace: NamespaceState, requests: RequestLog, name: str, clock: C
         if not clock.reached(approval.metadata.created + _KEEP_ORPHANS_FOR):
             why = Why("ProposalNotFound", f"there is no Proposal {name}")
             steps += write_status(approval, readiness(why, why), clock.now)
-        else:
+        elif not namespace.awaits_archive("Approval", approval.metadata, clock):
             steps += delete("Approval", approval.metadata)
     key = f"look/Proposal/{name}"
     if steps and not requests.read_within(key, 10, Clock(clock.now)):

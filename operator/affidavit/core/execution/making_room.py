@@ -43,6 +43,9 @@ def _removals(state: SystemState, shortage: Shortage, resource: str, clock: Cloc
         for job in sorted(finished, key=lambda each: (each.meta.created, each.meta.name)):
             if resource == shortages.JOBS or job.proposal in state.workloads.pods:
                 yield from delete("Job", job.meta)
+    elif resource == shortages.PROPOSALS and shortage.need == "Change":
+        for proposal in retention.surplus(state, clock):  # they wait for an archive, which must not hold up a grant
+            yield from retention.deleting(state, proposal, clock)
     elif resource == shortages.PROPOSALS and shortage.need == "Expire":
         # The follow-up of a failed change is known by that Proposal, so it goes last.
         deletable = state.proposals.deletable.values()

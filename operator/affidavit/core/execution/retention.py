@@ -1,5 +1,8 @@
 """How long ended Proposals are kept."""
 
+import itertools
+from collections.abc import Iterator
+
 from affidavit.core.execution import approvals
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.effects import Fetch, LiveRead, Step, delete
@@ -7,7 +10,7 @@ from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.planning import total_duration
 from affidavit.core.state import history, terms
 from affidavit.core.state.indexes import ProposalIndex, RequestLog
-from affidavit.core.state.system import SystemState
+from affidavit.core.state.system import NamespaceState, SystemState
 
 _AT_ONCE = 8
 _ROOM_FOR_RECENT = 10
@@ -39,9 +42,20 @@ def still_matters(state: SystemState, proposal: IndexedProposal) -> bool:
 
 
 def retire(state: SystemState, clock: Clock) -> list[Step]:
-    """Deletes those past the count or the age, each with its Approvals."""
+    """Deletes the surplus, each with its Approvals."""
+    archived = (each for each in surplus(state, clock) if not _awaits_archive(state.namespace, each, clock))
+    return list(itertools.islice((step for each in archived for step in deleting(state, each, clock)), _AT_ONCE))
+
+
+def _awaits_archive(namespace: NamespaceState, proposal: IndexedProposal, clock: Clock) -> bool:
+    return namespace.awaits_archive("Proposal", proposal.meta, clock) or any(
+        namespace.awaits_archive("Approval", each.metadata, clock) for each in approvals.of(namespace, proposal.name)
+    )
+
+
+def surplus(state: SystemState, clock: Clock) -> Iterator[IndexedProposal]:
+    """Those past the count or the age."""
     settings = state.settings
-    steps: list[Step] = []
     kept = 0
     for proposal in sorted(state.proposals.deletable.values(), key=lambda each: (-each.ended_at, each.name)):
         room = settings.keep_proposals * _ROOM_FOR_RECENT
@@ -50,9 +64,8 @@ def retire(state: SystemState, clock: Clock) -> list[Step]:
         wanted = wanted or (terms.awaits_heir(state, proposal) and not clock.reached(terms.restored_by(proposal)))
         if wanted and not clock.reached(proposal.ended_at + settings.keep_proposals_for):
             kept += 1
-        elif len(steps) < _AT_ONCE:
-            steps += deleting(state, proposal, clock)
-    return steps
+        else:
+            yield proposal
 
 
 def deleting(state: SystemState, proposal: IndexedProposal, clock: Clock) -> list[Step]:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, get_args
 
 from affidavit.api.finding import Lack, Reason
 from affidavit.api.policy import EvidenceSpec
-from affidavit.api.times import parse_duration
+from affidavit.api.system import Source
+from affidavit.api.times import format_duration, parse_duration
 from affidavit.contract import values
 from affidavit.contract.identity import Key
 from affidavit.contract.reading import Item
@@ -153,3 +154,10 @@ def _value(source: TrustedRead, key: Key, kind: ResourceType, field: str, wanted
 
 def _disagreement(statements: Iterable[tuple[Read, str]]) -> Unknown:
     return Unknown("SourcesDisagree", ", ".join(f"{read.source} says {what}" for read, what in statements))
+
+
+def max_age(source: Source, of_policies: Iterable[EvidenceSpec]) -> str:
+    """As strict as any policy that trusts the source. Without one, it must have missed a read to be stale."""
+    usual = parse_duration(EvidenceSpec(sources=[source.name]).max_age)
+    own = format_duration(max(usual, 2 * parse_duration(source.interval) + parse_duration(source.timeout)))
+    return min((each.max_age for each in of_policies if source.name in each.sources), key=parse_duration, default=own)

@@ -169,6 +169,11 @@ class IndexedProposal:
         return started and self.review is None and len(self.void) < len(self.changes)
 
     @property
+    def deletion_is_news(self) -> bool:
+        """Deleting a Proposal lifts its denial, and prevents its review. Any other that has ended loses nothing."""
+        return not self.ended or self.outcome == "Denied" or bool(self.denied_on_review_by) or self.awaits_review
+
+    @property
     def denied_on_review_by(self) -> str | None:
         return self.review.by[0] if self.review and self.review.decision == "Deny" else None
 

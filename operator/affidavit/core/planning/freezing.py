@@ -198,7 +198,7 @@ def _freeze(
         return [Step(f"propose/sleeper/{proposal_key}/{not_before}", (create,), need="Sleeper")]
     if fields["action"] == "Expire":
         return [Step(f"{PROPOSE_EXPIRE}{proposal_key}/{min(draft.changes)}", (create,), need="Expire")]
-    return [Step(f"propose/{proposal_key}/", (create,))]
+    return [Step(f"propose/{proposal_key}/", (create,), need=None if state.namespace.archived is None else "Change")]
 
 
 def _evidence(read: Read) -> Json:

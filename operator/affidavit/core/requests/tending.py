@@ -32,7 +32,7 @@ def advance(desk: Desk, found: Object, clock: Clock) -> list[Step]:
 def _of_request(desk: Desk, request: AccessRequest, clock: Clock) -> list[Step]:
     status, name = request.status, derived_name(request)
     if status.phase in OVER:
-        return _tidy(request, parse_time(status.ended_at) if status.ended_at else request.metadata.created, clock)
+        return _tidy(desk, request, parse_time(status.ended_at) if status.ended_at else request.metadata.created, clock)
     if (desired := desk.desired(name)) and desired.spec.request and _belongs(desired, request):
         if _can_never_be_granted(desired, request, clock):
             return tell(request, "Refused", _RESTORED, clock)
@@ -63,7 +63,7 @@ def _begin(desk: Desk, request: AccessRequest, clock: Clock) -> list[Step]:
         # The Offer may have been applied together with it.
         new = spec.reason == "OfferNotFound" and request.status.phase is None and desk.serves(request)
         looking = desk.read_first("Offer", request.spec.offer_ref.name, request.metadata.uid, clock) if new else []
-        return looking or tell(request, "Invalid", spec, clock) or _tidy(request, request.metadata.created, clock)
+        return looking or tell(request, "Invalid", spec, clock) or _tidy(desk, request, request.metadata.created, clock)
     key = f"derive/{request.metadata.uid}"
     refused = desk.requests.failures.get(key)
     if refused and refused.status in (400, 403, 413, 422) and refused.times > 2:
@@ -88,12 +88,13 @@ def _can_never_be_granted(desired: DesiredState, request: AccessRequest, clock: 
     return stranded and clock.reached(request.metadata.created + RESTORE_GRACE)
 
 
-def _tidy(request: AccessRequest, since: float, clock: Clock) -> list[Step]:
+def _tidy(desk: Desk, request: AccessRequest, since: float, clock: Clock) -> list[Step]:
     """One from Git stays, or it would be applied and granted again."""
-    ours = names.MADE_BY in request.metadata.labels
-    return (
-        delete("AccessRequest", request.metadata, unchanged=True) if ours and clock.reached(since + TIDY_AFTER) else []
-    )
+    meta = request.metadata
+    due = names.MADE_BY in meta.labels and clock.reached(since + TIDY_AFTER)
+    if not due or desk.namespace.awaits_archive("AccessRequest", meta, clock):
+        return []
+    return delete("AccessRequest", meta, unchanged=True)
 
 
 def _of_derived(desk: Desk, desired: DesiredState, clock: Clock) -> list[Step]:

@@ -1,15 +1,17 @@
 """All that is known of one ExternalSystem, and which work a change to it calls for."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from affidavit.api.approval import Approval
+from affidavit.api.base import Metadata
 from affidavit.api.finding import Finding
 from affidavit.api.policy import ChangePolicy
 from affidavit.api.system import ExternalSystem, Hold
+from affidavit.contract.archiving import is_kept
 from affidavit.contract.identity import Key
 from affidavit.contract.types import Invalid, Types
-from affidavit.core.model.agenda import Agenda, WorkItem
+from affidavit.core.model.agenda import Agenda, Clock, WorkItem
 from affidavit.core.model.conditions import Why
 from affidavit.core.model.faults import Unreadable
 from affidavit.core.model.policies import Boundaries
@@ -18,6 +20,8 @@ from affidavit.core.model.settings import Settings
 from affidavit.core.model.shortages import Shortage
 from affidavit.core.state import indexes
 from affidavit.core.state.self_service import SELF_SERVICE, SelfServiceIndex
+
+_LOOK_AT_ARCHIVE_EVERY = 10.0
 
 
 @dataclass
@@ -42,6 +46,15 @@ class NamespaceState:
     shortages: dict[str, Shortage] = field(default_factory=dict)
     """By the key of the step that a quota refused."""
     self_service: SelfServiceIndex = field(default_factory=SelfServiceIndex)
+    archived: Mapping[str, int] | None = None
+    """With an archive: how far the notary has kept each kind."""
+
+    def awaits_archive(self, kind: str, meta: Metadata, clock: Clock) -> bool:
+        """Nothing is tidied away before the notary has it."""
+        if self.archived is None or is_kept(self.archived, kind, meta.namespace, meta.resource_version):
+            return False
+        clock.wake_after(_LOOK_AT_ARCHIVE_EVERY)
+        return True
 
     @property
     def guards_enforced(self) -> bool:

@@ -9,14 +9,12 @@ from typing import Literal, NamedTuple
 
 from affidavit.api.base import Json
 from affidavit.api.observation import Coverage
-from affidavit.api.policy import EvidenceSpec
-from affidavit.api.system import Source, SystemSpec
-from affidavit.api.times import format_duration, parse_duration
+from affidavit.api.system import SystemSpec
 from affidavit.contract.access import STALE, Evidence, Gap
 from affidavit.contract.coverage import Scopes
 from affidavit.contract.dotted import quoted
 from affidavit.core.model.agenda import Clock
-from affidavit.core.model.evidence import Unknown, trusted_read
+from affidavit.core.model.evidence import Unknown, max_age, trusted_read
 from affidavit.core.model.inventory import Read
 from affidavit.core.state.system import SystemState
 
@@ -45,7 +43,8 @@ def gather(state: SystemState, objects: Iterable[Json], now: float) -> tuple[Evi
     parts: dict[str, list[_Read]] = {"items": [], "facts": []}
     for source in state.system.spec.sources:
         inventory = state.evidence.inventories.get(source.name)
-        found = trusted_read(source.name, inventory, state.evidence.target, _max_age(state, source), Clock(now))
+        fresh_for = max_age(source, (each.spec.evidence for each in state.policies.values()))
+        found = trusted_read(source.name, inventory, state.evidence.target, fresh_for, Clock(now))
         problem, read = Gap(found.reason, found.message) if isinstance(found, Unknown) else None, found.read
         told.append(SourceRead(source.name, read.read_at if read else None, problem))
         if inventory and read and (problem is None or problem.reason == STALE):
@@ -61,14 +60,6 @@ def gather(state: SystemState, objects: Iterable[Json], now: float) -> tuple[Evi
 
 def nothing(system: SystemSpec, cause: Gap, now: float) -> Evidence:
     return Evidence(system, _Listing((), [cause], "items"), _Listing((), [cause], "facts"), now)
-
-
-def _max_age(state: SystemState, source: Source) -> str:
-    """As strict as any policy that trusts the source. Without one, it must have missed a read to be stale."""
-    trusting = (each.spec.evidence for each in state.policies.values() if source.name in each.spec.evidence.sources)
-    usual = parse_duration(EvidenceSpec(sources=[source.name]).max_age)
-    own = format_duration(max(usual, 2 * parse_duration(source.interval) + parse_duration(source.timeout)))
-    return min((each.max_age for each in trusting), key=parse_duration, default=own)
 
 
 class _Read:

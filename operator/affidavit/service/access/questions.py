@@ -45,9 +45,17 @@ class Snapshot:
     """One system's objects at one moment, wherever they came from."""
 
     def __init__(
-        self, namespace: str, system: str, objects: Sequence[Json], now: float, unlisted: Collection[str] = ()
+        self,
+        namespace: str,
+        system: str,
+        objects: Sequence[Json],
+        now: float,
+        unlisted: Collection[str] = (),
+        gaps: Sequence[Gap] = (),
+        notes: Sequence[str] = (),
     ) -> None:
-        """`unlisted` has the kinds that are missing from `objects`."""
+        """`unlisted` has the kinds that are missing from `objects`. `gaps` and `notes` go into every answer."""
+        self._gaps, self._notes = gaps, notes
         self._desired = [each for each in objects if each["kind"] == "DesiredState"]
         self._others = [without_content(each) for each in objects if each["kind"] != "DesiredState"]
         self._state = store_of(namespace, (each for each in self._others if each["kind"] != "Proposal"), now).system(
@@ -76,6 +84,8 @@ class Snapshot:
             reach = question(_analyst(name, self.evidence.system.driver))
         except Invalid as error:
             raise ServiceError(str(error)) from None
+        reach.gaps += self._gaps
+        reach.notes += self._notes
         return Answer(name, now, reach, self._reads, self._standings(reach))
 
     def _standings(self, reach: Reach) -> Standings:

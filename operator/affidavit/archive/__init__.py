@@ -1,0 +1,1 @@
+"""The signed archive: its format, its storage, and how it is read. docs/archive-format.md describes it for others."""

@@ -1,0 +1,1 @@
+"""What an archive answers. None of it needs a cluster."""
