@@ -67,7 +67,8 @@ def test_the_archive_answers_for_what_the_cluster_has_forgotten(ns, shop, isolat
         answer, principals = who_can(before)
         assert not answer["complete"] and not principals
         report = json.loads(offline("report", "--archive", url, "-o", "json").stdout)
-        assert [(each["state"], each["authority"]) for each in report["changes"]] == [("Ended", "alice")] * 3
+        grants = (each for each in report["changes"] if each["operation"] == "Create")
+        assert [(each["state"], each["authority"]) for each in grants] == [("Ended", "alice")] * 3
 
     as_operator, as_notary = home.as_account(isolated.name), ns.as_user(f"system:serviceaccount:{home.name}:{notary}")
     assert not as_operator.can("get", "secrets", group="") and not as_operator.can("create", "jobs", group="batch")

@@ -29,7 +29,7 @@ def _checkpoint(_: click.Context, __: click.Parameter, text: str | None) -> Chec
 def command(url: str, keys: Sequence[str], checkpoint: Checkpoint | None) -> None:
     """Check every byte of an archive, or of a bundle. It needs no cluster.
 
-    Exits with 0 when it is intact, 1 when it is not, and 2 when it cannot be read.
+    Exits with 0 when it is intact, 1 when it is not, and 2 when that cannot be told.
     """
     try:
         found = verify(url, public_keys(keys), checkpoint)
@@ -47,6 +47,6 @@ def _text(found: Verified, checkpoint: Checkpoint | None) -> Iterator[str]:
         yield f"Gaps that the notary recorded: {', '.join(f'{n:,} {reason}' for reason, n in found.gaps.items())}"
     yield f"Checkpoint: {found.last.checkpoint}"
     if found.is_bundle:
-        yield f"WARNING: {found.unchecked}" if found.unchecked else "Its reports are what its entries give."
+        yield "Its reports are what its entries give."
     elif checkpoint is None:
         yield "A cut-off end shows only against a --checkpoint. Keep this one apart from the archive."

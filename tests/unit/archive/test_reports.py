@@ -86,6 +86,9 @@ def test_whatever_is_changed_in_a_bundle_or_left_out_of_it_shows(kept, bundle):
         assert name in refusal(bundle / name, (bundle / name).read_bytes().replace(b"rita", b"rosa"))
     for name in ("README.txt", "notary.pub", "bundle.json"):
         assert name in refusal(bundle / name, b"trust me")
+    question = json.loads((bundle / "bundle.json").read_text()) | {"affidavit": "0.0.1"}
+    (bundle / "bundle.json").write_text(json.dumps(question))
+    assert offline("verify", bundle, "--public-key", kept.public).exit_code == 2
 
 
 @pytest.mark.parametrize(

@@ -69,21 +69,24 @@ class Bundle:
                 counts[entry.namespace], last = place[0] or 0, entry.number
                 yield entry
 
-    def check_reports(self) -> str | None:
-        """Raises Damage unless the other files are what its entries give. Returns why that cannot be told, if so."""
+    def check_reports(self) -> None:
+        """Raises Damage unless the other files are what its entries give."""
         try:
             with self._open(_QUESTION) as file:
                 question = Question.model_validate_json(file.read(MAX_FILE))
         except ValueError:
             raise Damage(f"{_QUESTION}: it was changed") from None
-        if question.affidavit != metadata.version("affidavit"):
-            return f"version {question.affidavit} drew up its reports, and they were NOT compared with its entries"
         files = Bundle(self._folder, {}).files(question)
         for name in sorted(files.keys() | {each.name for each in self._folder.iterdir()} - {_ENTRIES}):
             with self._open(name) as file:
-                if name not in files or file.read(len(files[name]) + 1) != files[name]:
-                    raise Damage(f"{name}: it is not what the entries give, so it was changed or added")
-        return None
+                if name in files and file.read(len(files[name]) + 1) == files[name]:
+                    continue
+            if name in files and question.affidavit != metadata.version("affidavit"):
+                raise ArchiveError(
+                    f"the entries are intact, but version {question.affidavit} drew up {name}, and this one would write"
+                    " it otherwise. Verify with that version, or make a new report with report --archive"
+                )
+            raise Damage(f"{name}: it is not what the entries give, so it was changed or added")
 
     def files(self, question: Question) -> dict[str, bytes]:
         ledger = Ledger()

@@ -1,7 +1,7 @@
 """How things stood at a time in the past, and what happened in a period."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from affidavit.api.base import Json
 from affidavit.api.times import format_time, parse_time
@@ -25,11 +25,14 @@ _LOOK_AHEAD = 300.0
 """A read is kept only once it has ended, and a gap once the notary is back."""
 
 
-class _Then(NamedTuple):
-    contents: Contents
-    unkept: list[tuple[str, Unkept]]
+@dataclass
+class _Then:
+    contents: Contents = field(default_factory=Contents)
+    goes_on: bool = False
+    """The archive has a later entry."""
+    unkept: list[tuple[str, Unkept]] = field(default_factory=list)
     """With their namespaces."""
-    next_changed: dict[str, str]
+    next_changed: dict[str, str] = field(default_factory=dict)
     """By source: when a later read began that showed something else."""
 
 
@@ -78,6 +81,8 @@ def _snapshot(archive: Archive, namespace: str | None, system: str, moment: floa
         if each.since < moment < each.until
     ]
     notes = [f"this is how it stood at {format_time(moment)}, by the archive; ages count from then"]
+    if not then.goes_on:
+        notes.append(f"the archive has nothing after {format_time(then.contents.time)}, so a later read may be to come")
     notes += [
         f"the next read of source {name.rpartition('/')[2]}, at {at}, shows a change somewhere in the system"
         for name, at in then.next_changed.items()
@@ -87,7 +92,7 @@ def _snapshot(archive: Archive, namespace: str | None, system: str, moment: floa
 
 
 def _at(archive: Archive, moment: float) -> _Then:
-    then, until = _Then(Contents(), [], {}), None
+    then, until = _Then(), None
     for entry in undamaged(archive.walk(archive.summary_before(moment))):
         if entry.time <= moment:
             then.contents.take(entry)
@@ -99,6 +104,7 @@ def _at(archive: Archive, moment: float) -> _Then:
 
 
 def _of_later(then: _Then, entry: Entry, moment: float) -> None:
+    then.goes_on = True
     if entry.kind == "read" and parse_time(entry.body["readAt"]) <= moment:
         then.contents.take(entry)
     elif entry.kind == "read" and "head" in entry.body:

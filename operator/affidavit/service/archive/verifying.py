@@ -20,7 +20,6 @@ class Verified:
     gaps: Counter[str] = field(default_factory=Counter)
     """Those that the notary recorded, by reason. They are no damage."""
     namespaces: set[str] = field(default_factory=set)
-    unchecked: str | None = None
 
 
 def verify(url: str, keys: PublicKeys, checkpoint: Checkpoint | None) -> Verified:
@@ -47,7 +46,7 @@ def verify(url: str, keys: PublicKeys, checkpoint: Checkpoint | None) -> Verifie
             f"entry {found.last.number + 1}: removed. The end is cut off: the checkpoint counts {checkpoint.number}"
         )
     if isinstance(source, Bundle):
-        found.unchecked = source.check_reports()
+        source.check_reports()
     elif source.other_files:
         raise Damage(f"{source.other_files[0]}: no notary wrote this file, and no signature covers it")
     return found
