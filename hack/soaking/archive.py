@@ -36,7 +36,7 @@ def _disagreements(url: str, record: Record) -> Iterator[str]:
     rows: dict[Grant, list[tuple[float, float]]] = {}
     granted: set[Grant] = set()
     for row in json.loads(offline("report", "--archive", url, "-o", "json").stdout)["changes"]:
-        if row["type"] == "table-grant" and row["operation"] == "Create":
+        if row["type"] == "table-grant" and row["action"] in ("Apply", "Extend"):
             grant = Grant(row["id"]["database"], row["id"]["table"], row["id"]["role"])
             if row["state"] not in ("NotMade", "Ended", "PassedOn", "Found"):
                 yield f"{grant}: the report leaves it {row['state']}"

@@ -19,8 +19,9 @@ class Backlog:
         self._agenda = agenda = state.agenda
         self._clock = clock
         index = state.proposals
-        many = len(agenda.urgent) + len(agenda.routine) + len(index.queued | index.in_flight) > _MANY
-        if (sizes := (many, len(index), len(index.queued), len(index.in_flight))) != agenda.backlog_sizes:
+        at_work = len(index.queued | index.in_flight) + len(index.with_terms_due)
+        many = len(agenda.urgent) + len(agenda.routine) + at_work > _MANY
+        if (sizes := (many, len(index), len(index.queued), at_work)) != agenda.backlog_sizes:
             agenda.backlog_sizes, agenda.backlog_moved_at = sizes, clock.now
         self._moving = many and not clock.reached(agenda.backlog_moved_at + _STUCK_AFTER)
         for item in itertools.islice(agenda.unreported, _RETURN_AT_ONCE):

@@ -64,6 +64,18 @@ def test_a_burst_spends_its_writes_on_granting():
     assert not sim.all("Finding")
 
 
+def test_sleepers_that_end_many_terms_do_not_compete_with_reports_of_them():
+    sim = built_in(policy())
+    sim.apply(*(desired(f"r{n}", f"r{n}", expiresAt=sim.time_in(100 + n / 300)) for n in range(300)))
+    sim.advance(99, settle=False)
+    assert len(present(sim)) == 300
+    before = len(sim.server.log)
+    sim.advance(20)
+    assert (
+        not present(sim) and sum(each.kind == "Finding" and not each.before for each in sim.server.log[before:]) < 100
+    )
+
+
 def test_a_burst_that_cannot_start_is_reported_all_the_same():
     sim, many = built_in(policy()), [f"r{number}" for number in range(80)]
     limit(sim, {"count/jobs.batch": 0})
