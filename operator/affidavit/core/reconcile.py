@@ -59,6 +59,7 @@ class _Pass:
         self.state = state
         self.clock = Clock(now)
         self.plan = Plan()
+        self.expire_awaits_place = False
         self.visited: set[WorkItem] = set()
         self.asked: dict[str, Step] = {}
         refresh(state, self.clock, _VALIDATION_STEPS)
@@ -78,6 +79,7 @@ class _Pass:
             if state.system:
                 steps = system_status.advance(state, state.system, self.capacity, clock)
                 self.plan.steps[:0] = self.state.requests.ready(steps, clock)
+            state.proposals.expire_awaits_place = self.expire_awaits_place
             retention.forget_deleted(state.proposals, state.requests, clock.now)
             state.requests.forget_old(clock)
         state.agenda.timers.skip_unless(state.has_objects)  # the deadlines of what is gone would each cost a pass
@@ -154,13 +156,14 @@ class _Pass:
 
     def _propose_expiries(self) -> None:
         """While an Expire waits for a place, what falls due gathers for the next."""
-        state = self.state
-        if (
-            state.proposals.with_terms_due
-            and self.capacity.has_place(expiring=True)
-            and not state.namespace.terminating
-        ):
-            self.plan.steps[:0] = self.state.requests.ready(expiry.propose(state, self.clock), self.clock)
+        state, index = self.state, self.state.proposals
+        due, waited = bool(index.with_terms_due) and not state.namespace.terminating, index.expire_awaits_place
+        if due and self.capacity.has_place(expiring=True):
+            self.plan.steps[:0] = state.requests.ready(expiry.propose(state, self.clock), self.clock)
+            due = False
+        self.expire_awaits_place = due
+        if waited and not due:
+            self.clock.wake_after(0)  # for the grants that were held back
 
     def _gather(self) -> None:
         """Gives the Jobs of this pass the members that have joined them, and the system the sleepers that it lacks."""

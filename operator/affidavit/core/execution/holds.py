@@ -45,7 +45,7 @@ class RunnerCapacity:
         working, others = len(self._pods), len(self._pods) - sum(self._pods.values())
         if expiring:
             return working < limit or working == others
-        return working < limit and others < max(1, limit - 1)
+        return working < limit and others < max(1, limit - 1) and not self.state.proposals.expire_awaits_place
 
     def takes_more_grants(self) -> bool:
         has_place = self.has_place(expiring=False) and not self._fuller_batch_soon

@@ -50,6 +50,8 @@ class ProposalIndex(dict[str, IndexedProposal]):
         self.open_expiries: dict[str, IndexedProposal] = {}
         self.with_open_terms: set[str] = set()
         self.with_terms_due: dict[str, IndexedProposal] = {}
+        self.expire_awaits_place = False
+        """Terms were due when every runner's place was taken. The next place is theirs, and no grant's."""
         self.sleepers: dict[str, IndexedProposal] = {}
         """Expires that wait for their time. They are not among the open expiries until their runner has ended."""
         self.with_terms_ahead: dict[str, dict[Key, Change]] = {}

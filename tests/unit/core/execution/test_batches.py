@@ -85,6 +85,25 @@ def test_a_burst_that_cannot_start_is_reported_all_the_same():
     assert {row(sim, name)[-1] for name in many} == {"Progressing"}
 
 
+def test_a_term_that_waits_for_a_place_gets_it_before_a_grant():
+    sim = built_in(policy(), concurrency=2, lead="0s")
+    arrive(sim, "abc", duration="1h")
+    sim.settle()
+    sim.kubelet.hanging = True
+    for name in "abc":
+        sim.delete("DesiredState", name)
+        sim.advance(3, settle=False)
+    arrive(sim, "d")
+    sim.advance(3, settle=False)
+    assert len(sim.proposals(action="Expire")) == 2 and "execution" not in of(sim, "d")["status"]
+    sim.kubelet.runners[-1].frozen_up = False
+    sim.advance(5, settle=False)
+    assert len(sim.proposals(action="Expire", phase="Running")) == 2 and "execution" not in of(sim, "d")["status"]
+    sim.kubelet.unhang()
+    sim.advance(10)
+    assert present(sim).keys() == {"d"}
+
+
 def test_a_users_runner_has_a_pod_for_each():
     sim = built_in(policy(), command=["apply"])
     arrive(sim)
