@@ -1,5 +1,6 @@
 """Bounded types for fields. Kubernetes estimates a rule's cost from the bounds, and refuses a CRD without them."""
 
+import sys
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
@@ -14,6 +15,11 @@ LABEL_PATTERN = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
 def _real_time(text: str) -> str:
     times.parse_time(text)
     return text
+
+
+def _shared(values: list[str]) -> list[str]:
+    """Thousands of DesiredStates name the same tables."""
+    return list(map(sys.intern, values))
 
 
 Label = Annotated[str, Field(min_length=1, max_length=63, pattern=LABEL_PATTERN)]
@@ -47,5 +53,6 @@ Time = Annotated[
     AfterValidator(_real_time),
 ]
 Id = Annotated[dict[str, Text], Field(max_length=16)]
-ForEach = Annotated[dict[str, Annotated[list[Text], Field(min_length=1, max_length=20_000)]], Field(max_length=16)]
+_Values = Annotated[list[Text], Field(min_length=1, max_length=20_000), AfterValidator(_shared)]
+ForEach = Annotated[dict[str, _Values], Field(max_length=16)]
 Command = Annotated[list[Annotated[str, Field(max_length=16_384)]], Field(min_length=1, max_length=64)]

@@ -18,6 +18,8 @@ CLOCK_SKEW = 30.0
 """How far a source's clock may be from the operator's."""
 
 _MAX_ALIKE = 64
+_NEW = None, False
+"""No item, and no twins. A first read would otherwise make this pair a million times."""
 
 
 class Page:
@@ -216,7 +218,7 @@ class Inventory:
         before: dict[Key, tuple[Item | None, bool]] = {}
         for adding, item in self._difference(pages):
             if item.key not in before:
-                before[item.key] = self.items.get(item.key), item.key in self.twins
+                before[item.key] = (self.items[item.key], item.key in self.twins) if item.key in self.items else _NEW
             (self._add if adding else self._drop)(item)
         self._standing = pages
         changed = [key for key, old in before.items() if old != (self.items.get(key), key in self.twins)]
