@@ -8,7 +8,7 @@ from tests.support.redis import redis
 from tests.support.waiting import wait_for
 
 
-def test_a_system_with_an_unknown_driver_says_so_and_works_once_the_image_has_it(ns, isolated, node_ip, tmp_path):
+def test_a_driver_works_once_the_image_has_it_and_its_terms_end_after_it_is_removed(ns, isolated, node_ip, tmp_path):
     image = {"repository": "localhost/with-redis", "tag": os.environ["AFFIDAVIT_IMAGE"].rpartition(":")[2]}
     with redis(node_ip) as (keys, command):
         ns.secret("admin", keys)
@@ -34,5 +34,9 @@ def test_a_system_with_an_unknown_driver_says_so_and_works_once_the_image_has_it
         login = {"user": details["login"], "password": details["secret"]}
         assert command("GET", "public:motd", **login) == "hello"
         assert "NOPERM" in command("GET", "private", **login)
+
+        isolated.set(image=image | {"repository": os.environ["AFFIDAVIT_IMAGE"].rpartition(":")[0]})
+        ns.wait_condition("ExternalSystem", "cache", "Ready", "False", "Invalid")
+        assert command("PING", **login) == "PONG"
         ns.affidavit("withdraw", details["request"])
         wait_for(lambda: "WRONGPASS" in command("PING", **login), what="the login to go")

@@ -136,6 +136,8 @@ class ProposalSpec(Model):
     """Why it needs approval although the policy says Auto or Review."""
     runner: FrozenRunner | None = None
     """What will run. Extend runs nothing."""
+    undo_runner: FrozenRunner | None = None
+    """For Extend: the runner of that time, which ends its terms if the system has none by then."""
     requester: Text | None = None
     """Who asked."""
     justification: Justification | None = None

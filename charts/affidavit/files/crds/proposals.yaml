@@ -485,6 +485,256 @@ spec:
                 - driver
                 type: object
                 description: What will run. Extend runs nothing.
+              undoRunner:
+                properties:
+                  secretRef:
+                    properties:
+                      name:
+                        description: The name of an object in the same namespace.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    description: The Secret with the credentials. Only these pods mount it.
+                  configMapRef:
+                    properties:
+                      name:
+                        description: The name of an object in the same namespace.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    description: A ConfigMap of scripts, mounted executable at /scripts.
+                  image:
+                    maxLength: 1024
+                    type: string
+                    description: Your own image, in place of Affidavit's.
+                  command:
+                    items:
+                      maxLength: 16384
+                      type: string
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    description: The command that the exec driver runs.
+                  resources:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: The container's requests and limits, in place of the defaults.
+                  timeout:
+                    description: How long a runner may run.
+                    maxLength: 48
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                      rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                    - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                      rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
+                  startTimeout:
+                    description: How long its pod may take to start.
+                    maxLength: 48
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 1h30m, 2d or 1w
+                      rule: self.matches('^(([0-9]+([.][0-9]{1,3})?)(ms|s|m|h|d|w)){1,6}$')
+                    - message: 'is too long: a number may have 7 digits, 5 for days and 4 for weeks'
+                      rule: '!self.matches(''[0-9]{8}|[0-9]{6}[.0-9]*d|[0-9]{5}[.0-9]*w'')'
+                  serviceAccountName:
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                    description: A ServiceAccount whose token the runner gets. Without one it has no API token.
+                  secrets:
+                    description: Further Secrets that resources may name, such as passwords. Each is mounted at /secrets/NAME.
+                    items:
+                      properties:
+                        name:
+                          description: The name of an object in the same namespace.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  pod:
+                    description: Where it runs, and as whom.
+                    properties:
+                      labels:
+                        additionalProperties:
+                          maxLength: 1024
+                          type: string
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: keys that begin with affidavit.dev/ or container.apparmor. are Affidavit's
+                          rule: self.all(k, !k.startsWith('affidavit.dev/') && !k.startsWith('container.apparmor.'))
+                        description: Further labels.
+                      annotations:
+                        additionalProperties:
+                          maxLength: 1024
+                          type: string
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: keys that begin with affidavit.dev/ or container.apparmor. are Affidavit's
+                          rule: self.all(k, !k.startsWith('affidavit.dev/') && !k.startsWith('container.apparmor.'))
+                        description: Further annotations.
+                      nodeSelector:
+                        additionalProperties:
+                          maxLength: 1024
+                          type: string
+                        maxProperties: 32
+                        type: object
+                        description: As in a pod.
+                      tolerations:
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                        description: As in a pod.
+                      affinity:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: As in a pod.
+                      priorityClassName:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                        description: As in a pod.
+                      runtimeClassName:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                        description: As in a pod.
+                      securityContext:
+                        properties:
+                          runAsUser:
+                            maximum: 2147483647
+                            minimum: 1
+                            type: integer
+                            format: int64
+                            description: The user id.
+                          runAsGroup:
+                            maximum: 2147483647
+                            minimum: 0
+                            type: integer
+                            format: int64
+                            description: The group id.
+                          fsGroup:
+                            maximum: 2147483647
+                            minimum: 1
+                            type: integer
+                            format: int64
+                            description: The group that may read the mounted Secrets. By default, the same as runAsUser.
+                        type: object
+                        description: The ids, in place of 65532. An empty one leaves them to the cluster, as OpenShift needs.
+                    type: object
+                  builtinImage:
+                    description: Affidavit's own image at the time. It runs where `image` is unset, and as the init container
+                      otherwise.
+                    maxLength: 1024
+                    type: string
+                  scriptDigest:
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                    description: A hash of the scripts in configMapRef.
+                  driver:
+                    description: The system's driver.
+                    maxLength: 63
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  config:
+                    description: The system's driver settings.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  types:
+                    description: The system's declared types.
+                    items:
+                      properties:
+                        name:
+                          description: The name that resources give as their `type`.
+                          maxLength: 63
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        idKeys:
+                          description: The keys that together identify one resource.
+                          items:
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          maxItems: 16
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        idempotent:
+                          description: Making a change twice is the same as making it once. Only then is a failed change retried
+                            unasked.
+                          type: boolean
+                        fields:
+                          description: The fields that can be wanted and observed.
+                          items:
+                            properties:
+                              name:
+                                description: The field's name in a resource's `fields`.
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                              type:
+                                description: How values are compared. An Object is compared only in the parts that are wanted.
+                                enum:
+                                - String
+                                - Integer
+                                - Boolean
+                                - Quantity
+                                - Set
+                                - Object
+                                type: string
+                              meaning:
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                                description: What the field measures, such as allocated-vcpus. A source must say that it measures
+                                  the same.
+                              writeOnly:
+                                description: The system never shows this field. It goes with a create and is never compared.
+                                type: boolean
+                            required:
+                            - name
+                            type: object
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - name
+                          x-kubernetes-list-type: map
+                      required:
+                      - name
+                      - idKeys
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                required:
+                - builtinImage
+                - driver
+                type: object
+                description: 'For Extend: the runner of that time, which ends its terms if the system has none by then.'
               requester:
                 maxLength: 1024
                 type: string

@@ -15,8 +15,9 @@ from affidavit.core.model.blockers import blocked_by
 from affidavit.core.model.conditions import Fact, Why, fact, write_status
 from affidavit.core.model.effects import Step
 from affidavit.core.model.proposals import IndexedProposal
-from affidavit.core.planning import expiry, undoing
+from affidavit.core.planning import expiry
 from affidavit.core.planning.expiry import OpenTerms
+from affidavit.core.planning.undo_runners import undo_runner
 from affidavit.core.state import history, sleepers, terms
 from affidavit.core.state.indexes import ProposalIndex
 from affidavit.core.state.system import SystemState
@@ -71,7 +72,7 @@ def ask_for_expire(state: SystemState, proposal: IndexedProposal, clock: Clock) 
 
 
 def _discharge(state: SystemState, proposal: IndexedProposal, record: Record, found: OpenTerms, clock: Clock) -> Json:
-    types = undoing.revocation_runner(state, proposal)[1]
+    types = undo_runner(state, proposal)[1]
     remains = (types[type_of(key)].outlasts_term(id_of(key)) for key in sorted(found.undone))
     return {
         "discharged": proposal.packed(proposal.discharged | found.undone | found.passed_on),

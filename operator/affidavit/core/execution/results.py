@@ -18,7 +18,7 @@ from affidavit.contract.types import ResourceType
 from affidavit.core.model.evidence import Observed, TrustedRead, Unknown, View
 from affidavit.core.model.inventory import Inventory
 from affidavit.core.model.proposals import IndexedProposal
-from affidavit.core.planning import undoing
+from affidavit.core.planning.undo_runners import undo_runner
 from affidavit.core.state import spelling
 from affidavit.core.state.system import SystemState
 
@@ -46,7 +46,7 @@ def of_report(proposal: IndexedProposal, report: Report) -> Json:
 def outcome(state: SystemState, proposal: IndexedProposal, view: View, source: TrustedRead, *, sure: bool) -> Json:
     """What to add to the record; nothing if the read may still be showing old values."""
     alone, execution = view.only([source]), proposal.status.execution
-    types = undoing.revocation_runner(state, proposal)[1]
+    types = undo_runner(state, proposal)[1]
     unconverged: set[Key] = set()
     unseen: set[Key] = set()
     void: set[Key] = set()

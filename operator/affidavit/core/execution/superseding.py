@@ -10,6 +10,7 @@ from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.planning import expiry, freezing, sleepers
 from affidavit.core.planning.feasibility import IMPOSSIBLE
 from affidavit.core.planning.judging import judge
+from affidavit.core.planning.undo_runners import undo_runner
 from affidavit.core.state.indexes import WorkloadIndex
 from affidavit.core.state.system import SystemState
 
@@ -55,7 +56,7 @@ def _expire_superseded(state: SystemState, proposal: IndexedProposal, clock: Clo
     granting = next((each for name in proposal.spec.ends if (each := state.proposals.get(name))), proposal)
     if granting.target != proposal.spec.target:
         return "its terms were moved to another target"
-    runner = expiry.runner_for(state, granting, proposal.spec.last_resort)[0]
+    runner = undo_runner(state, granting, last_resort=proposal.spec.last_resort)[0]
     if changed := freezing.changed_runner(proposal, runner or proposal.spec.runner):
         return changed
     if proposal.not_before:

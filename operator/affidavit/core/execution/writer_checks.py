@@ -23,7 +23,7 @@ from affidavit.core.model.effects import Step, delete
 from affidavit.core.model.pods import Exit, Job, Pod
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.planning import freezing
-from affidavit.core.planning.undoing import revocation_runner
+from affidavit.core.planning.undo_runners import undo_runner
 from affidavit.core.state.indexes import ProposalIndex, RequestLog, WorkloadIndex
 from affidavit.core.state.system import SystemState
 
@@ -101,7 +101,7 @@ def _runner(state: SystemState) -> FrozenRunner | None:
     if current := freezing.runner(state):
         return current
     newest = max(_granting(state.proposals), key=lambda each: (each.moment, each.name), default=None)
-    return revocation_runner(state, newest)[0] if newest else None
+    return undo_runner(state, newest)[0] if newest else None
 
 
 def _ends(proposal: IndexedProposal) -> Iterator[float]:

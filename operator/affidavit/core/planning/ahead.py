@@ -12,6 +12,7 @@ from affidavit.contract.identity import Key
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.planning import freezing, undoing
+from affidavit.core.planning.undo_runners import undo_runner
 from affidavit.core.state import spelling, terms
 from affidavit.core.state.system import SystemState
 
@@ -29,7 +30,7 @@ def changes(state: SystemState, granting: IndexedProposal, running: set[Key], cl
     if runner is None or not (lead := parse_duration(runner.lead)) or granting.outcome is None:
         return {}
     near = [key for key in sorted(running) if clock.reached(window_of(granting.approved_end(key)) - lead)]
-    if not near or not freezing.takes_format_2(state, undoing.revocation_runner(state, granting)[0]):
+    if not near or not freezing.takes_format_2(state, undo_runner(state, granting)[0]):
         return {}
     return {key: change for key in near if (change := _undo(state, granting, key, clock))}
 

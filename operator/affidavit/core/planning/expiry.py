@@ -12,8 +12,8 @@ from affidavit.core.model.effects import Step
 from affidavit.core.model.inventory import Read
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.planning import ahead, freezing, last_resort
-from affidavit.core.planning.freezing import RunnerAndTypes
-from affidavit.core.planning.undoing import NEEDS_A_PERSON, Changes, Undoing, revocation_runner
+from affidavit.core.planning.undo_runners import undo_runner
+from affidavit.core.planning.undoing import NEEDS_A_PERSON, Changes, Undoing
 from affidavit.core.state import sleepers, terms
 from affidavit.core.state.system import SystemState
 
@@ -94,10 +94,6 @@ def _sort_ended(found: OpenTerms, undoing: Undoing, key: Key, term: terms.TermSt
         found.waiting = remaining
 
 
-def runner_for(state: SystemState, granting: IndexedProposal, is_last_resort: bool) -> RunnerAndTypes:
-    return last_resort.revocation_runner(state, granting) if is_last_resort else revocation_runner(state, granting)
-
-
 def propose(state: SystemState, clock: Clock) -> list[Step]:
     """One Expire for all that is due under one policy, with the same evidence settings and the same runner."""
     under_way = (each for each in state.proposals.open_expiries.values() if each.phase != "Held")
@@ -107,7 +103,7 @@ def propose(state: SystemState, clock: Clock) -> list[Step]:
         for is_last_resort in (False, True):
             changes = open_terms_of(state, granting, clock).changes(last_resort=is_last_resort)
             if changes.keys() - taken:
-                shared = granting.expires_with + repr(runner_for(state, granting, is_last_resort)[0])
+                shared = granting.expires_with + repr(undo_runner(state, granting, last_resort=is_last_resort)[0])
                 groups.setdefault((is_last_resort, shared), {})[granting] = changes
     steps = []
     for (is_last_resort, _), group in groups.items():
@@ -131,7 +127,7 @@ def freeze(state: SystemState, draft: Draft, group: Mapping[IndexedProposal, Cha
         return []
     _reverse_dependencies(draft, origins)
     draft.ends, first = sorted({each.name for each in origins.values()}), next(iter(group))
-    return freezing.propose_expiry(state, first, runner_for(state, first, draft.last_resort), draft, clock)
+    return freezing.propose_expiry(state, first, undo_runner(state, first, last_resort=draft.last_resort), draft, clock)
 
 
 def _reverse_dependencies(draft: Draft, origins: dict[Key, IndexedProposal]) -> None:

@@ -84,7 +84,7 @@ def frozen_context(state: SystemState, subject: WorkItem, proposal_key: Proposal
         "target": state.evidence.target,
         "policy_ref": policy.frozen,
         "desired_state_ref": desired and UidRef(name=desired.name, uid=desired.uid),
-        "runner": None if proposal_key.action == "Extend" else runner(state),
+        "undo_runner" if proposal_key.action == "Extend" else "runner": runner(state),
         "requester": desired and desired.requester and clip(desired.requester),
         "request": desired and desired.obj.spec.request,
         "justification": (desired and desired.obj.spec.justification) or None,
@@ -139,7 +139,7 @@ def _agree(proposal: IndexedProposal, draft: Draft, same: Callable[[Change, Chan
 def propose(state: SystemState, subject: WorkItem, proposal_key: ProposalKey, draft: Draft, clock: Clock) -> list[Step]:
     if (current := frozen_context(state, subject, proposal_key)) is None or not state.evidence.target:
         return []
-    if current["runner"] and unread_scripts(state):
+    if current.get("runner") and unread_scripts(state):
         return []
     if shortages.expire_comes_first(state.namespace.shortages, clock, proposing=True):
         return []

@@ -12,7 +12,7 @@ from affidavit.core.model.conditions import Why
 from affidavit.core.model.evidence import CHECKS, Observed
 from affidavit.core.model.proposals import EXISTENCE, IndexedProposal
 from affidavit.core.planning import undoing
-from affidavit.core.planning.freezing import RunnerAndTypes
+from affidavit.core.planning.undo_runners import undo_runner
 from affidavit.core.planning.undoing import Changes, Undoing
 from affidavit.core.state import history, spelling, terms
 from affidavit.core.state.system import SystemState
@@ -25,23 +25,12 @@ _WAITS_THAT_MAY_NEVER_END = {*CHECKS, "InProgress", "AwaitingRead"} - {"Ambiguou
 _MAX_PAUSE = 3600.0
 
 
-def revocation_runner(state: SystemState, granting: IndexedProposal) -> RunnerAndTypes:
-    """Today's pod with the grant's driver settings. The evidence may be lacking because those were narrowed since."""
-    current, types = undoing.revocation_runner(state, granting)
-    frozen = granting.spec.runner
-    if current is None or frozen is None or frozen.driver != current.driver:
-        return current, types
-    runner = current.model_copy(update={"config": frozen.config, "types": frozen.types})
-    own = None if runner == current else undoing.types_of(state, runner)
-    return (runner, own) if own else (current, types)
-
-
 def changes(term: Undoing, key: Key, status: terms.TermStatus, waiting: Why) -> Changes:
     """What to send for one term that waits, by the id that the resource was last known under."""
     state, granting, clock = term.state, term.proposal, term.clock
     if waiting.reason not in _WAITS_THAT_MAY_NEVER_END or not clock.reached(granting.recorded_end(key) + AFTER):
         return {}
-    if _may_not_be_ours(term, key) or revocation_runner(state, granting)[0] is None:
+    if _may_not_be_ours(term, key) or undo_runner(state, granting)[0] is None:
         return {}
     other = granting.other_ids.get(key) or (None if status.left_behind else key)
     places = spelling.renamed(state, granting, key) or ([other] if other else [])

@@ -9,8 +9,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
-from affidavit.api.proposal import FrozenRunner
-from affidavit.api.system import Source, SystemSpec
 from affidavit.api.times import parse_duration
 from affidavit.contract import values
 from affidavit.contract.changes import Change
@@ -21,8 +19,8 @@ from affidavit.core.model.conditions import Why
 from affidavit.core.model.evidence import Observed, Unknown, View
 from affidavit.core.model.inventory import Read
 from affidavit.core.model.proposals import EXISTENCE, IndexedProposal
-from affidavit.core.planning import freezing
 from affidavit.core.planning.freezing import RunnerAndTypes
+from affidavit.core.planning.undo_runners import undo_runner
 from affidavit.core.state import history, spelling, terms
 from affidavit.core.state.history import AWAITING_READ
 from affidavit.core.state.system import SystemState
@@ -32,24 +30,6 @@ NEEDS_A_PERSON = "NeedsAPerson"
 _DELETE = Change("Delete")
 
 Changes = dict[Key, Change]
-
-
-def revocation_runner(state: SystemState, proposal: IndexedProposal) -> RunnerAndTypes:
-    """The system's runner and types; or, if it has lost them, those that a Proposal froze."""
-    current = freezing.runner(state)
-    if current and all(group.type in state.types for group in proposal.spec.changes):
-        return current, state.types
-    if proposal.spec.runner and (types := types_of(state, proposal.spec.runner)) is not None:
-        return proposal.spec.runner, types
-    return None, state.types
-
-
-def types_of(state: SystemState, runner: FrozenRunner) -> Types | None:
-    sources = [Source(name="frozen", mode="Push")]
-    with suppress(Invalid):
-        spec = SystemSpec(driver=runner.driver, config=runner.config, types=runner.types, sources=sources)
-        return state.settings.types_of(spec)
-    return None
 
 
 class Undoing:
@@ -72,7 +52,7 @@ class Undoing:
 
     @cached_property
     def _runner_and_types(self) -> RunnerAndTypes:
-        return revocation_runner(self.state, self.proposal)
+        return undo_runner(self.state, self.proposal)
 
     @property
     def types(self) -> Types:

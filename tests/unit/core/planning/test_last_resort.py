@@ -1,10 +1,14 @@
 """Access ends although no read can show it, or a Proposal is held. The term stays open until a read does."""
 
+from dataclasses import replace
+
 import pytest
 
 from affidavit.api import names
+from affidavit.contract.types import Invalid
+from affidavit.core.model.sandbox import Images
 from affidavit.core.planning.last_resort import AFTER
-from affidavit.simulator.manifests import desired, grant, policy, system
+from affidavit.simulator.manifests import desired, entry, grant, policy, system
 from tests.unit.core.planning.test_endings import ask, start
 
 OPEN, CLOSED = ("False", "Overdue"), ("True", "Undone")
@@ -117,3 +121,52 @@ def test_a_long_outage_does_not_use_up_the_holds(monkeypatch):
     sim.source.start()
     sim.advance(30)
     assert {discharged(sim, each["metadata"]["name"]) for each in sim.proposals(action="Apply")} == {CLOSED}
+
+
+def extended(sim):
+    """Until the grant's own end is past, and only the Extend answers for it."""
+    ask(sim, "a", duration="2m")
+    sim.apply(desired("d", "a", duration="10m"))
+    sim.advance(180)
+    assert sim.outside.things and discharged(sim, sim.proposal(action="Apply")["metadata"]["name"])[1] == "PassedOn"
+    return sim.proposal(action="Extend")["metadata"]["name"]
+
+
+@pytest.mark.parametrize("mistake", [{"runner": None}, {"runner": {}}, {"types": [{"name": "x", "idKeys": ["y"]}]}])
+def test_an_extended_term_ends_after_the_system_has_lost_its_runner_or_type(mistake):
+    sim = start()
+    extended(sim)
+    sim.delete("Proposal", sim.proposal(action="Apply")["metadata"]["name"])
+    sim.apply(system(**mistake))
+    sim.advance(420 + AFTER)
+    assert not sim.outside.things
+
+
+def test_an_extend_that_froze_no_runner_ends_by_that_of_its_grant():
+    sim = start()
+    extension = extended(sim)
+    del sim.get("Proposal", extension)["spec"]["undoRunner"]
+    sim.operator.start()
+    sim.apply(system(runner=None))
+    sim.advance(420)
+    assert not sim.outside.things and discharged(sim, extension) == CLOSED
+
+
+@pytest.mark.parametrize("before", [None, "read"])
+def test_a_term_ends_by_its_frozen_image_after_the_operator_has_lost_the_driver(before):
+    def no_driver(spec):
+        raise Invalid(("spec", "driver"), "there is no driver exec")
+
+    sim = start(*([desired("standing", entry("a", before))] if before else []))
+    if before:
+        sim.delete("DesiredState", "standing")
+    ask(sim, entry("a", "admin"), duration="2m")
+    sim.operator.settings = replace(sim.settings, types_of=no_driver, images=Images("without-it"))
+    sim.operator.start()
+    sim.advance(100)
+    assert sim.condition("ExternalSystem", "shop", "Ready") == ("False", "Invalid")
+    assert sim.outside.things[grant("a")][0].fields == {"level": "admin"}
+    sim.advance(25)
+    assert [each.fields["level"] for each in sim.outside.things.get(grant("a"), ())] == ([before] if before else [])
+    assert sim.proposal(action="Expire")["spec"]["runner"]["builtinImage"] == "affidavit"
+    assert discharged(sim, sim.proposals(action="Apply")[-1]["metadata"]["name"]) == CLOSED
