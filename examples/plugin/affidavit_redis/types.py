@@ -11,6 +11,7 @@ from affidavit.contract.types import Invalid, ResourceType, Types
 class User(ResourceType):
     may_respell = False
     ends_sessions = True
+    short_secret = True
     as_login = {"id": {"user": "{login}"}, "fields": {"keys": "public:*"}}
 
     def identities(self, identity: dict[str, str]) -> list[dict[str, str]]:

@@ -50,9 +50,8 @@ def ways(answer: Answer, paths: Iterable[Path]) -> Iterator[tuple[str, str]]:
 
 def remarks(access: Access) -> str:
     found = [f"lacks {' and '.join(access.lacks)}"] if access.lacks else []
-    found += [f"row security {'applies' if access.row_security == 'Applies' else 'is bypassed'}"] * bool(
-        access.row_security
-    )
+    if access.row_security:
+        found.append("row security applies" if access.row_security == "Applies" else "row security is bypassed")
     return "; ".join((*found, *access.notes, *["has further paths"] * access.more_paths))
 
 

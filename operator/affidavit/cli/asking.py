@@ -126,15 +126,19 @@ def await_outcome(cluster: Cluster, asked: AccessRequest, timeout: str) -> tuple
 
 def sentence(request: AccessRequest, state: Progress) -> str:
     longer = " more time" if request.status.condition("Extended") else ""
+    return outcome_in_words(f"AccessRequest {request.metadata.name}", state, request.status.expires_at, longer)
+
+
+def outcome_in_words(subject: str, state: Progress, expires_at: str | None, longer: str = "") -> str:
     words = {
         "Requested": "is requested",
-        "Granted": f"is granted until {request.status.expires_at}",
+        "Granted": f"is granted until {expires_at}" if expires_at else "is granted",
         "Denied": f"is denied{longer}: {state.message}",
         "TimedOut": f"was not granted{longer} in time: {state.reason}: {state.message}",
         "Invalid": f"cannot be granted{longer}: {state.reason}: {state.message}",
         "Failed": f"was not granted: {state.message}",
     }
-    return safe(f"AccessRequest {request.metadata.name} {words[state.outcome]}")
+    return safe(f"{subject} {words[state.outcome]}")
 
 
 def time_left(request: AccessRequest) -> float | None:

@@ -81,7 +81,8 @@ def command(
         raise
     finally:
         running.ignore_signals()
-        _give_back(cluster, name) if give_back else None
+        if give_back:
+            _give_back(cluster, name)
     if not give_back:
         note(f"To give it back early: {cluster.command('affidavit', 'withdraw', name)}")
     raise SystemExit(status)

@@ -5,25 +5,21 @@ from importlib import import_module
 import click
 
 _FOR_REQUESTERS = "offers", "connect", "request", "requests", "extend", "withdraw"
-_FOR_OWNERS = (
-    "diff",
-    "explain",
-    "approve",
-    "deny",
-    "release",
-    "retarget",
-    "offboard",
-    "refresh",
-    "scan",
-    "probe",
-    "validate",
-    "build",
-)
+_FOR_APPROVERS = "diff", "explain", "approve", "deny"
+_FOR_OWNERS = "release", "retarget", "offboard", "refresh", "scan", "probe", "validate", "build"
 _FOR_AUDITORS = "who-can", "what-can", "report", "verify"
 _FRONT_ENDS = "console", "mcp"
 _FOR_ADMINISTRATORS = "install", "doctor", "uninstall-check"
 _PROGRAMS = "simulate", "operator", "notary", "collect", "run", "seal"
-COMMANDS = (*_FOR_REQUESTERS, *_FOR_OWNERS, *_FOR_AUDITORS, *_FRONT_ENDS, *_FOR_ADMINISTRATORS, *_PROGRAMS)
+COMMANDS = (
+    *_FOR_REQUESTERS,
+    *_FOR_APPROVERS,
+    *_FOR_OWNERS,
+    *_FOR_AUDITORS,
+    *_FRONT_ENDS,
+    *_FOR_ADMINISTRATORS,
+    *_PROGRAMS,
+)
 
 _KUBECTL_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig", "--as", "--as-group", "-o", "--output")
 
@@ -55,7 +51,7 @@ class _Lazy(click.Group):
 @click.group(cls=_Lazy, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="affidavit")
 def main() -> None:
-    """Keep outside systems in line with declared intent, on evidence and with authority."""
+    """Access to outside systems that is approved, confirmed by an independent read, and ends by itself."""
 
 
 def approve() -> None:

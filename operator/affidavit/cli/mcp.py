@@ -20,7 +20,6 @@ def command(cluster: Cluster) -> None:
 
     given = click.get_current_context().params
     # The agent's own `affidavit connect` must reach the cluster as whoever asked.
-    acting = [f"--as={given['as_user']}"] * bool(given["as_user"]) + [
-        f"--as-group={each}" for each in given["as_groups"]
-    ]
+    acting = [f"--as={given['as_user']}"] if given["as_user"] else []
+    acting += [f"--as-group={each}" for each in given["as_groups"]]
     server(replace(cluster, kept=KeptEvidence()), acting).run()

@@ -42,7 +42,7 @@ def _row(offer: Offer, may_request: bool) -> tuple[str, ...]:
 
 def _parameter(parameter: Parameter) -> str:
     values = [*parameter.values[:_VALUES_SHOWN], *["..."] * (len(parameter.values) > _VALUES_SHOWN)]
-    return f"{parameter.name}={('|', ',')[parameter.multiple].join(values) or parameter.pattern}"
+    return f"{parameter.name}={(',' if parameter.multiple else '|').join(values) or parameter.pattern}"
 
 
 def _data(offer: Offer, may_request: bool) -> dict[str, object]:

@@ -107,7 +107,7 @@ def _of_file(cluster: Cluster, path: str, *, term: str | None, wait: bool, timeo
     if output:
         print_data(_result(cluster, desired, state), output)
     elif desired:
-        click.echo(_sentence(desired, state))
+        click.echo(asking.outcome_in_words(f"DesiredState {desired.metadata.name}", state, desired.status.expires_at))
     else:
         raise Failure(f"{state.message}\nnothing was requested", EXIT_STATUS[state.outcome])
     if desired and state.outcome in ("TimedOut", "Invalid", "Failed"):
@@ -134,19 +134,6 @@ def _wait(cluster: Cluster, asked: DesiredState, deadline: float) -> tuple[Desir
                 note(f"  an approver can run: {cluster.command('kubectl', 'approve', proposal)}")
         before = state
     return desired, state
-
-
-def _sentence(desired: DesiredState, state: Progress) -> str:
-    until = f" until {desired.status.expires_at}" if desired.status.expires_at else ""
-    words = {
-        "Requested": "is requested",
-        "Granted": f"is granted{until}",
-        "Denied": f"is denied: {state.message}",
-        "TimedOut": f"was not granted in time: {state.reason}: {state.message}",
-        "Invalid": f"cannot be granted: {state.reason}: {state.message}",
-        "Failed": f"was not granted: {state.message}",
-    }
-    return safe(f"DesiredState {desired.metadata.name} {words[state.outcome]}")
 
 
 def _result(cluster: Cluster, desired: DesiredState | None, state: Progress) -> Json:

@@ -64,6 +64,8 @@ class ResourceType:
     longest_login = 63
     """With `as_login`: how long its name can be."""
 
+    short_secret = False
+    """Its secret has at most 64 characters. Then several requests share a pod, whose one report must hold them all."""
     reseals = False
     """A sealed Update sets a new secret, and only on the very resource that the same request created."""
 

@@ -31,7 +31,6 @@ _ROUTINE_ITEMS = 128
 _ROUTINE_RESOURCES = 2000
 _PUT_OFF_FOR = 2.0
 _VALIDATION_STEPS = STEPS_PER_SECOND // 20
-_AFTER_A_DEFECT = 30.0
 
 _GUARDS_EVERY = 20.0
 _MISSING_GUARDS_EVERY = 3.0
@@ -60,6 +59,7 @@ class _Pass:
         self.clock = Clock(now)
         self.plan = Plan()
         self.expire_awaits_place = False
+        """The index gets this at the end, or a grant of this very pass could take the place of the new Expire."""
         self.visited: set[WorkItem] = set()
         self.asked: dict[str, Step] = {}
         refresh(state, self.clock, _VALIDATION_STEPS)
@@ -91,7 +91,7 @@ class _Pass:
         state, clock = self.state, self.clock
         for items, room in ((state.agenda.urgent, _URGENT_STEPS), (state.agenda.routine, _ROUTINE_STEPS)):
             if any(item not in self.visited for item in items):
-                clock.until = min(clock.until, clock.now + (0 if len(state.requests.under_way) < room else PATIENCE))
+                clock.wake_after(0 if len(state.requests.under_way) < room else PATIENCE)
 
     def _read_unwatched(self) -> bool:
         """Asks for what no watch reports. False if nothing can be decided until that is known."""
@@ -217,7 +217,7 @@ class _Pass:
             steps = self._proposal(item.name, clock) if is_proposal else subjects.advance(state, item, clock)
         except Exception as error:
             self.plan.errors.append((f"{item.kind}/{item.name}", error))
-            clock.wake_after(_AFTER_A_DEFECT)
+            clock.wake_after(faults.TRY_AGAIN_AFTER)
             steps = faults.failed_on(_object_of(state, item), error, clock.now)
         steps = self.backlog.without_progress(item, steps)
         if not self._add(steps, clock):

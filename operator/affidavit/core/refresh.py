@@ -7,6 +7,7 @@ from affidavit.contract.defects import as_problem
 from affidavit.contract.types import Invalid
 from affidavit.contract.work import STEPS_PER_SECOND
 from affidavit.core.execution import retention
+from affidavit.core.model import faults
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.desired_states import IndexedDesiredState
 from affidavit.core.model.evidence import View
@@ -16,7 +17,6 @@ from affidavit.core.planning import pruning
 from affidavit.core.state import intake, terms, validating
 from affidavit.core.state.system import SystemState
 
-_READ_AGAIN_AFTER = 30.0
 _STANDBY_STEPS = STEPS_PER_SECOND // 10
 
 
@@ -53,7 +53,7 @@ def keep_warm(state: SystemState, now: float) -> None:
 
 def _read_desired_states(state: SystemState, clock: Clock, steps: float) -> None:
     for desired in state.desired_states.with_unclear_entries.values():
-        if desired.intent.met_defect and clock.reached(desired.read_at + _READ_AGAIN_AFTER):
+        if desired.intent.met_defect and clock.reached(desired.read_at + faults.TRY_AGAIN_AFTER):
             state.desired_states.unread[desired.name] = desired
     while state.desired_states.unread:
         _read_desired_state(state, state.desired_states.unread.pop(next(iter(state.desired_states.unread))), clock)
@@ -87,7 +87,7 @@ def _read_desired_state(state: SystemState, desired: IndexedDesiredState, clock:
     intake.withdraw_claims(state, desired)
     desired.read(state.types, clock.now)
     if desired.intent.met_defect:
-        clock.wake_after(_READ_AGAIN_AFTER)
+        clock.wake_after(faults.TRY_AGAIN_AFTER)
     validating.begin(state, desired)
     desired.first_grant = terms.first_grant(state, desired)
     alone = (desired,)

@@ -88,7 +88,7 @@ def _case(proposal: IndexedProposal, given: Sequence[Approval]) -> Case:
 
 
 def _waits(proposal: IndexedProposal) -> bool:
-    return proposal.awaits_review or (proposal.spec.mode == "Approve" and proposal.phase in (None, "Pending"))
+    return proposal.awaits_review or (proposal.needs_approval and proposal.phase in (None, "Pending"))
 
 
 def _may_approve(cluster: Cluster, policy: str) -> bool:

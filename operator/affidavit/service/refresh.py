@@ -59,14 +59,5 @@ def _answer(cluster: Cluster, system: str, source: Source, request: int, deadlin
             if raw["spec"]["source"] == source.name and (read_at := raw["spec"].get("readAt")):
                 read = Read(ObservationSpec.model_validate(raw["spec"] | {"items": []}), read_at)
                 if read.answers(request):
-                    return Answer(source.name, read_at, *_coverage(read))
+                    return Answer(source.name, read_at, *read.overall())
     return Answer(source.name, None, "NoAnswer", "it published no later read in time")
-
-
-def _coverage(read: Read) -> tuple[str, str | None]:
-    lacking = [each for each in read.coverage if each.state in ("Partial", "Failed")]
-    complete = any(each.state == "Complete" for each in read.coverage)
-    if read.target is not None and complete and not lacking:
-        return "Complete", None
-    partial = read.target is not None and (complete or any(each.state == "Partial" for each in lacking))
-    return "Partial" if partial else "Failed", next((each.message for each in lacking if each.message), None)

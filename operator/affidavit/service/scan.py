@@ -16,7 +16,7 @@ from affidavit.contract.omissions import Omission
 from affidavit.contract.reading import Item
 from affidavit.contract.types import Invalid, ResourceType
 from affidavit.core.model.agenda import Clock
-from affidavit.core.model.evidence import TrustedRead, Unknown, Value, View, trusted_read
+from affidavit.core.model.evidence import TrustedRead, Unknown, Value, View, strictest_age, trusted_read
 from affidavit.core.model.policies import Owners, Policy
 from affidavit.core.state import claims
 from affidavit.core.state.system import SystemState
@@ -155,8 +155,8 @@ class _Scanner:
             if isinstance(source, Unknown):
                 yield f"{source.reason}: {source.message}"
                 continue
-            ages = [each.spec.evidence.max_age for each in self._policies if name in each.spec.evidence.sources]
-            max_age, age = min(ages, key=parse_duration, default=_DEFAULT_AGE), self._clock.now - source.read.began
+            max_age = strictest_age(name, (each.spec.evidence for each in self._policies)) or _DEFAULT_AGE
+            age = self._clock.now - source.read.began
             if age >= parse_duration(max_age):
                 yield f"Stale: source {name} last read {format_duration(age)} ago, and maxAge is {max_age}"
             uncovered = types - {each.type for each in source.read.coverage}

@@ -52,13 +52,13 @@ def system_label(state: SystemState) -> str:
 
 class Gauges(Collector):
     def __init__(self, systems: Callable[[], Iterable[SystemState]], clock: Callable[[], float] = time.time) -> None:
-        self._worlds, self._clock = systems, clock
+        self._systems, self._clock = systems, clock
         self._tallies: WeakKeyDictionary[SystemState, dict[str, Tally]] = WeakKeyDictionary()
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         now = self._clock()
         totals: dict[str, dict[tuple[str, ...], float]] = {name: {} for name in GAUGES}
-        for state in self._worlds():
+        for state in self._systems():
             place = state.namespace.name, system_label(state)
             tallies = self._tallies[state] = _tally(state, self._tallies.get(state, {}))
             for name, labels, value in (*_objects(state, tallies), *_work(state, tallies, now), *_evidence(state, now)):

@@ -12,7 +12,7 @@ from affidavit.contract.wording import required
 from affidavit.core.model import requirements
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.conditions import Why, readiness, write_status
-from affidavit.core.model.effects import Create, Fetch, LiveRead, Step, child, delete, step
+from affidavit.core.model.effects import Create, Fetch, Step, child, delete, step
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.state.indexes import RequestLog
 from affidavit.core.state.system import NamespaceState, SystemState
@@ -147,9 +147,8 @@ def record_decisions(state: SystemState, proposal: IndexedProposal, clock: Clock
             proposal.votes.recorded.add(vote)
             continue
         # An Approval that has gone may be going with a Proposal whose deletion is not yet known here.
-        key = f"look/Proposal/{proposal.name}"
-        if vote in proposal.votes.recorded and not state.requests.read_within(key, 1, Clock(clock.now)):
-            return [Step(key, (LiveRead((Fetch("Proposal", proposal.name),)),))]
+        if vote in proposal.votes.recorded and (looking := _look_for(state.requests, proposal.name, 1, clock)):
+            return looking
         # Someone may have taken the name for another decision, to keep this one from being recorded.
         while name in existing or _taken(state.requests, name):
             name = names.child_name(proposal.name, name)
@@ -183,7 +182,8 @@ def orphans(namespace: NamespaceState, requests: RequestLog, name: str, clock: C
             steps += write_status(approval, readiness(why, why), clock.now)
         elif not namespace.awaits_archive("Approval", approval.metadata, clock):
             steps += delete("Approval", approval.metadata)
-    key = f"look/Proposal/{name}"
-    if steps and not requests.read_within(key, 10, Clock(clock.now)):
-        return [Step(key, (LiveRead((Fetch("Proposal", name),)),))]
-    return steps
+    return (_look_for(requests, name, 10, clock) or steps) if steps else []
+
+
+def _look_for(requests: RequestLog, proposal: str, within: float, clock: Clock) -> list[Step]:
+    return requests.look_first(f"look/Proposal/{proposal}", within, clock.now, Fetch("Proposal", proposal))

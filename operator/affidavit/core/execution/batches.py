@@ -1,11 +1,10 @@
 """Proposals that share a pod. Each commits to it alone, and the gate is lifted for those that have."""
 
-from dataclasses import dataclass
-
 from affidavit.api import names
 from affidavit.api.record import pack_positions
 from affidavit.api.times import format_time, parse_duration
 from affidavit.contract.running import MAX_REPORT_BYTES
+from affidavit.contract.types import Types
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.effects import Step, patch, step
 from affidavit.core.model.pods import Pod
@@ -21,39 +20,38 @@ _MAX_BYTES = 768 * 1024
 _WAIT_FOR_MEMBERS = 10.0
 
 
-@dataclass
 class Gathering:
     """The members of a Job that this pass is about to ask for."""
 
-    members: list[IndexedProposal]
-    changes: int
-    size: int
-
-    @staticmethod
-    def led_by(proposal: IndexedProposal) -> "Gathering":
-        return Gathering([proposal], len(proposal.changes), _size(proposal))
+    def __init__(self, leader: IndexedProposal, types: Types) -> None:
+        self.members: list[IndexedProposal] = []
+        self._types = types
+        self._changes = self._size = self._secrets = 0
+        self.add(leader)
 
     @property
     def full(self) -> bool:
-        return len(self.members) >= MAX_MEMBERS or self.changes >= _MAX_CHANGES or self.size >= _MAX_BYTES
+        return len(self.members) >= MAX_MEMBERS or self._changes >= _MAX_CHANGES or self._size >= _MAX_BYTES
 
     def takes(self, proposal: IndexedProposal) -> bool:
-        fits = self.changes + len(proposal.changes) <= _MAX_CHANGES and self.size + _size(proposal) <= _MAX_BYTES
-        fits &= sum(map(_report_share, (*self.members, proposal))) <= 1
-        return fits and not self.full and proposal.spec.runner == self.members[0].spec.runner
+        return (
+            not self.full
+            and proposal.spec.runner == self.members[0].spec.runner
+            and self._changes + len(proposal.changes) <= _MAX_CHANGES
+            and self._secrets + self._room_for_secret(proposal) <= _MAX_PASSWORDS
+            and self._size + _size(proposal) <= _MAX_BYTES
+        )
 
     def add(self, proposal: IndexedProposal) -> None:
-        self.size += _size(proposal)
-        self.changes += len(proposal.changes)
         self.members.append(proposal)
+        self._changes += len(proposal.changes)
+        self._secrets += self._room_for_secret(proposal)
+        self._size += _size(proposal)
 
-
-def _report_share(proposal: IndexedProposal) -> float:
-    """How much of a report its sealed secret may take. A password's length is known, and a token's is not."""
-    if not any(each.sealed for each in proposal.spec.changes):
-        return 0.0
-    driver = proposal.spec.runner and proposal.spec.runner.driver
-    return 1 / _MAX_PASSWORDS if driver in ("postgres", "mysql") else 1.0
+    def _room_for_secret(self, proposal: IndexedProposal) -> int:
+        """In passwords. A secret of unknown length may need the whole report."""
+        sealed = (self._types.get(each.type) for each in proposal.spec.changes if each.sealed)
+        return max((1 if kind and kind.short_secret else _MAX_PASSWORDS for kind in sealed), default=0)
 
 
 def _size(proposal: IndexedProposal) -> int:

@@ -4,7 +4,7 @@ from affidavit.api import names
 from affidavit.contract.wording import counted
 from affidavit.core.execution import discharging, retention
 from affidavit.core.model.agenda import Clock
-from affidavit.core.model.effects import Fetch, LiveRead, Step, annotate, delete, finalizer
+from affidavit.core.model.effects import Fetch, Step, annotate, delete, finalizer
 from affidavit.core.model.pods import Job, Pod
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.state import history, terms
@@ -86,11 +86,8 @@ def _look_first(
     requests: RequestLog, workload: Job | Pod, members: dict[str, IndexedProposal | None], clock: Clock
 ) -> list[Step]:
     """What is known here may be behind, and another operator may have committed one of them to it."""
-    unstarted = [name for name, each in members.items() if each is None or each.started_at is None]
-    key = f"look/Proposal/{workload.meta.uid}"
-    if not unstarted or requests.read_within(key, _READ_COUNTS_FOR, Clock(clock.now)):
-        return []
-    return [Step(key, (LiveRead(tuple(Fetch("Proposal", name) for name in unstarted)),))]
+    unstarted = (Fetch("Proposal", name) for name, each in members.items() if each is None or each.started_at is None)
+    return requests.look_first(f"look/Proposal/{workload.meta.uid}", _READ_COUNTS_FOR, clock.now, *unstarted)
 
 
 def _spare(proposal: IndexedProposal | None, workload: Job | Pod) -> bool:

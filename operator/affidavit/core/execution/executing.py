@@ -10,7 +10,7 @@ from affidavit.core.execution.holds import RunnerCapacity
 from affidavit.core.execution.starting import read_warnings
 from affidavit.core.model.agenda import Clock
 from affidavit.core.model.conditions import Why, fact
-from affidavit.core.model.effects import Fetch, LiveRead, Step, as_progress, delete
+from affidavit.core.model.effects import Fetch, Step, as_progress, delete
 from affidavit.core.model.lifecycle import move
 from affidavit.core.model.pods import Exit, Pod
 from affidavit.core.model.proposals import IndexedProposal
@@ -99,9 +99,8 @@ def _runner_vouched_for(proposal: IndexedProposal, execution: Execution, release
 
 def _give_up_following(state: SystemState, proposal: IndexedProposal, clock: Clock) -> list[Step]:
     """An execution of another system, or from a backup, cannot be followed further. Its terms stand."""
-    key = f"disown/{proposal.uid}"
-    if not state.requests.read_within(key, 10, clock):
-        return [Step(key, (LiveRead((Fetch("ExternalSystem", state.name),)),))]
+    if steps := state.requests.look_first(f"disown/{proposal.uid}", 10, clock.now, Fetch("ExternalSystem", state.name)):
+        return steps
     everything = proposal.packed(proposal.changes)
     creates = proposal.packed({key for key, change in proposal.changes.items() if change.operation == "Create"})
     return proposal.note(outcome="Unconverged", final_at=format_time(clock.now), unconverged=everything, unseen=creates)

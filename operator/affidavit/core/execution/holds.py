@@ -83,7 +83,7 @@ class RunnerCapacity:
         if gathering:
             gathering.add(proposal)
         elif shares:
-            self.gatherings.append(Gathering.led_by(proposal))
+            self.gatherings.append(Gathering(proposal, self.state.types))
         self._prepared[proposal.name] = proposal
         return None
 

@@ -18,7 +18,6 @@ from affidavit.core.planning.freezing import takes_format_2
 from affidavit.core.state.system import SystemState
 
 _KEEP_LOGS_FOR = 3600
-_CPU_REQUEST = "100m"  # its share of a busy node, where an expiry must not be the last to run
 _FROZEN_DIR, _, _FROZEN_FILE = running.FROZEN_PATH.rpartition("/")
 _INPUT_DIR = running.INPUT_PATH.rpartition("/")[0]
 _SCRATCH = {"emptyDir": {"sizeLimit": "256Mi"}}
@@ -165,7 +164,7 @@ class _Sandbox:
         return {
             "name": name,
             "securityContext": sandbox.CONTAINER_SECURITY,
-            "resources": sandbox.resources(self.runner.resources, _CPU_REQUEST),
+            "resources": sandbox.resources(self.runner.resources, sandbox.RUNNER_CPU),
             "volumeMounts": mounts,
             **{field: value for field, value in rest.items() if value},
         }

@@ -63,7 +63,7 @@ def _inputs(state: SystemState, shortage: Shortage, clock: Clock) -> Iterator[St
     """No watch shows ConfigMaps, so what has been deleted is remembered here. A waiting Proposal makes its own anew."""
     for proposal in state.proposals.values():
         yielding = shortage.need == "Expire" and _waits(proposal) and proposal.name not in state.workloads.jobs
-        authorised = proposal.status.approved_at or proposal.spec.mode != "Approve"
+        authorised = proposal.status.approved_at or not proposal.needs_approval
         done = _ran(proposal) and all(_all_ran(state, job) for job in state.workloads.jobs_of(proposal.name))
         if proposal.spec.runner and authorised and (done or yielding):
             key = f"inputs/{proposal.uid}/{proposal.phase}/{shortage.since if yielding else ''}"

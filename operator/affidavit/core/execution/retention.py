@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from affidavit.core.execution import approvals
 from affidavit.core.model.agenda import Clock
-from affidavit.core.model.effects import Fetch, LiveRead, Step, delete
+from affidavit.core.model.effects import Fetch, Step, delete
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.planning import total_duration
 from affidavit.core.state import history, terms
@@ -71,9 +71,9 @@ def surplus(state: SystemState, clock: Clock) -> Iterator[IndexedProposal]:
 def deleting(state: SystemState, proposal: IndexedProposal, clock: Clock) -> list[Step]:
     if proposal.subject and proposal.started_at is not None and any(group.duration for group in proposal.spec.changes):
         # A stalled watch may hide the DesiredState, which without this record would be granted its duration again.
-        key = f"retire/{proposal.uid}"
-        if not state.requests.read_within(key, _READ_COUNTS_FOR, Clock(clock.now)):
-            return [Step(key, (LiveRead((Fetch("DesiredState", proposal.subject.name),)),))]
+        desired = Fetch("DesiredState", proposal.subject.name)
+        if looking := state.requests.look_first(f"retire/{proposal.uid}", _READ_COUNTS_FOR, clock.now, desired):
+            return looking
         if still_matters(state, proposal):
             return []
     decisions = (delete("Approval", each.metadata) for each in approvals.of(state.namespace, proposal.name))
@@ -83,7 +83,7 @@ def deleting(state: SystemState, proposal: IndexedProposal, clock: Clock) -> lis
 
 def forget_deleted(proposals: ProposalIndex, requests: RequestLog, now: float) -> None:
     """Once in a window, drops the deleted Proposals that are too old to count toward flapping."""
-    if proposals.deleted_automatic and not requests.read_within("deleted", history.FLAP_WINDOW, Clock(now)):
+    if proposals.deleted_automatic and not requests.done_within("deleted", history.FLAP_WINDOW, now):
         requests.last_done["deleted"] = now
         proposals.deleted_automatic = {
             key: recent
@@ -98,6 +98,6 @@ def _bears_on_retries(proposals: ProposalIndex, proposal: IndexedProposal, clock
     if not repairs or clock.reached(proposal.moment + history.FLAP_WINDOW):
         return False
     repeated = (proposal.record and proposal.record.repeats) or any(len(proposals.on(k)) > 1 for k in proposal.changes)
-    if proposal.spec.mode != "Approve" and (proposal.action == "Prune" or repeated):
+    if not proposal.needs_approval and (proposal.action == "Prune" or repeated):
         return True
     return proposal.outcome != "Verified" and any(proposals.on(key)[-1] is proposal for key in proposal.changes)

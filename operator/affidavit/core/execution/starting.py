@@ -50,14 +50,14 @@ def advance(state: SystemState, proposal: IndexedProposal, capacity: RunnerCapac
     approved = _with_last_failure(state.proposals, proposal, _approved(proposal, tally))
     if not superseded and tally.expired and approved.status != "True":
         superseded = f"the approval of {tally.expired[0]} expired"
-    if proposal.spec.mode == "Approve" and state.namespace.guards_enforced and proposal.waits_for == _GUARDS_MISSING:
+    if proposal.needs_approval and state.namespace.guards_enforced and proposal.waits_for == _GUARDS_MISSING:
         superseded = superseded or "a decision on it could have been forged while the admission guards were missing"
     if proposal.not_before:
         superseded = superseded or sleeping.must_give_way(state, proposal, capacity, clock)
     if superseded:
         return _end(proposal, "Superseded", Why("Superseded", superseded), clock)
     if obstacle := _obstacle(state, proposal, approved, clock) or unknown:
-        awaited = tally.awaited if proposal.spec.mode == "Approve" else []
+        awaited = tally.awaited if proposal.needs_approval else []
         closed = {"opens_at": _opening(state, proposal, clock)} if obstacle.reason == OUTSIDE_WINDOW else {}
         steps = _stand_down(state, proposal, approved, obstacle, clock, awaited=awaited, **closed)
         # It may wait for days, and must not then outlast an uninstall.
@@ -294,7 +294,7 @@ def _recheck(state: SystemState, proposal: IndexedProposal) -> LiveRead:
     fetches.append(Fetch("ChangePolicy", field=own))
     pruning = proposal.action == "Prune"
     fetches.append(Fetch("DesiredState", field=own) if pruning else Fetch("DesiredState", proposal.subject.name))
-    if proposal.spec.mode == "Approve":
+    if proposal.needs_approval:
         fetches.append(Fetch("Approval", field=("spec.proposalRef.name", proposal.name)))
     return LiveRead(tuple(fetches), guards=True)
 

@@ -32,8 +32,11 @@ class Clock:
             self.until = moment
         return False
 
+    def wake_at(self, moment: float) -> None:
+        self.until = min(self.until, moment)
+
     def wake_after(self, seconds: float) -> None:
-        self.until = min(self.until, self.now + seconds)
+        self.wake_at(self.now + seconds)
 
 
 class Timers(Generic[T]):
@@ -86,7 +89,7 @@ class Agenda:
         if known is None or clock.now >= known[1]:
             own = Clock(clock.now)
             known = self.results[item] = decide(own), own.until
-        clock.reached(known[1])
+        clock.wake_at(known[1])
         result: R = known[0]
         return result
 

@@ -156,8 +156,13 @@ def _disagreement(statements: Iterable[tuple[Read, str]]) -> Unknown:
     return Unknown("SourcesDisagree", ", ".join(f"{read.source} says {what}" for read, what in statements))
 
 
+def strictest_age(source: str, of_policies: Iterable[EvidenceSpec]) -> str | None:
+    """The least `maxAge` of the policies that trust the source."""
+    return min((each.max_age for each in of_policies if source in each.sources), key=parse_duration, default=None)
+
+
 def max_age(source: Source, of_policies: Iterable[EvidenceSpec]) -> str:
-    """As strict as any policy that trusts the source. Without one, it must have missed a read to be stale."""
+    """Where no policy trusts the source, it must have missed a read to be stale."""
     usual = parse_duration(EvidenceSpec(sources=[source.name]).max_age)
     own = format_duration(max(usual, 2 * parse_duration(source.interval) + parse_duration(source.timeout)))
-    return min((each.max_age for each in of_policies if source.name in each.sources), key=parse_duration, default=own)
+    return strictest_age(source.name, of_policies) or own

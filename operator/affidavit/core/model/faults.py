@@ -14,6 +14,8 @@ from affidavit.core.model.effects import Step
 UNREADABLE = "Unreadable"
 INTERNAL_ERROR = "InternalError"
 SALVAGED = "Salvaged"
+TRY_AGAIN_AFTER = 30.0
+"""After a defect of ours, or of a driver."""
 
 _IDENTIFYING = ("name", "namespace", "uid", "resourceVersion", "generation")
 

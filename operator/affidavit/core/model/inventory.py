@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from affidavit.api import record
 from affidavit.api.observation import ObservationSpec, WorkState
@@ -78,6 +78,13 @@ class Read:
         if type_name in self.misshapen:
             return f"source {self.source} reports a {type_name} whose id has the wrong keys"
         return None
+
+    def overall(self) -> tuple[Literal["Complete", "Partial", "Failed"], str | None]:
+        """Its coverage in one word, and the first cause that it gives for a gap."""
+        lacking = [each for each in self.coverage if each.state in ("Partial", "Failed")]
+        failed = self.target is None or all(each.state in ("Failed", "Excluded") for each in self.coverage)
+        cause = next((each.message for each in lacking if each.message), None)
+        return "Failed" if failed else "Partial" if lacking else "Complete", cause
 
     def answers(self, request: int) -> bool:
         """Whether this read began after a read request was raised. Requests are Unix milliseconds, or just above."""

@@ -46,6 +46,8 @@ class IndexedProposal:
         self.intact = digest_of(raw["spec"]) == spec.digest
         self.changes: dict[Key, Change] = dict(expand(spec.changes))
         self.action, self.policy = spec.action, spec.policy_ref.name
+        self.needs_approval = spec.mode == "Approve"
+        """Before its start. In the mode Review, people decide afterwards."""
         self.timed = any(group.expires_at or group.duration for group in spec.changes)
         self.key = ProposalKey(self.policy, spec.action, spec.mode)
         self.work_item = WorkItem("Proposal", self.name)
@@ -208,7 +210,7 @@ class IndexedProposal:
     @property
     def automatic_start(self) -> float | None:
         """When it began, if it counts toward flapping."""
-        return self.started_at if self.spec.mode != "Approve" and self.spec.action in ("Apply", "Prune") else None
+        return self.started_at if not self.needs_approval and self.action in ("Apply", "Prune") else None
 
     @property
     def busy(self) -> bool:

@@ -26,6 +26,9 @@ class Images:
     pull_secrets: tuple[str, ...] = ()
 
 
+RUNNER_CPU = "100m"  # its share of a busy node, where an expiry must not be the last to run
+
+
 def resources(override: Json | None, cpu: str = "10m") -> Json:
     return override or {"requests": {"cpu": cpu, "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "512Mi"}}
 

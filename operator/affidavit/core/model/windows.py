@@ -65,7 +65,7 @@ class Windows:
         """None if changes may start now. Otherwise none can before that moment."""
         if not self._since <= clock.now < self._open.until:
             self._since, self._open = clock.now, self._from(clock.now)
-        clock.reached(self._open.until)
+        clock.wake_at(self._open.until)
         return None if self._open.holds else self._open.until
 
     def _from(self, now: float) -> _Stretch:

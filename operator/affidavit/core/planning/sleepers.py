@@ -60,7 +60,7 @@ def propose(state: SystemState, clock: Clock) -> list[Step]:
     index.sleepers_at = clock.now + _LOOK_AGAIN_AFTER  # a defect must not come back at every pass
     steps = [] if _pausing(state, own) else _fill_places(state, own)
     index.sleepers_at = min(own.until, index.sleepers_at) if steps else own.until
-    clock.reached(index.sleepers_at)
+    clock.wake_at(index.sleepers_at)
     return steps
 
 

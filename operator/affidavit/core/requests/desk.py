@@ -59,13 +59,10 @@ class Desk:
         return state.types
 
     def read_first(self, kind: str, name: str, for_uid: str, clock: Clock) -> list[Step]:
-        """No steps once the API server itself has been asked. A watch may be behind, or not have begun."""
-        key = f"look/{for_uid}"
-        fresh = self.requests.read_within(key, _READ_COUNTS_FOR, Clock(clock.now))
-        return [] if fresh else [Step(key, (LiveRead((Fetch(kind, name),)),))]
+        return self.requests.look_first(f"look/{for_uid}", _READ_COUNTS_FOR, clock.now, Fetch(kind, name))
 
     def try_guard(self, request: AccessRequest, clock: Clock) -> list[Step]:
         """No steps once it is known whether the guard holds in the request's own namespace."""
         key = f"guard/{request.metadata.namespace}"
-        fresh = self.requests.read_within(key, _GUARD_COUNTS_FOR, Clock(clock.now))
+        fresh = self.requests.done_within(key, _GUARD_COUNTS_FOR, clock.now)
         return [] if fresh else [Step(key, (LiveRead((), guard_of=request.metadata.namespace),))]

@@ -131,7 +131,7 @@ def _why(desk: Desk, desired: DesiredState, origin: Origin, clock: Clock) -> Why
         return _NOT_JUDGED
     state = desk.system(desired.spec.system_ref.name)
     named = filter(None, map(state.proposals.get, desired.status.proposals)) if state else ()
-    pending = next((each for each in named if not each.ended and each.spec.mode == "Approve"), None)
+    pending = next((each for each in named if not each.ended and each.needs_approval), None)
     if ready.reason != "AwaitingApproval" or pending is None:
         return Why(ready.reason, ready.message)
     tally, rules = approvals.tally(desk.namespace, pending, clock), pending.spec.policy_ref.approval

@@ -13,7 +13,6 @@ from affidavit.core.state.store import Store
 from affidavit.core.state.system import SystemState
 
 _ITEMS, _STEPS = 128, 16
-_AFTER_A_DEFECT = 30.0
 
 
 def tend_requests(store: Store, state: SystemState, now: float) -> Plan:
@@ -33,7 +32,7 @@ def tend_requests(store: Store, state: SystemState, now: float) -> Plan:
             steps = tending.advance(desk, found, clock) if found else []
         except Exception as error:
             plan.errors.append((f"{item.kind}/{item.name}", error))
-            clock.wake_after(_AFTER_A_DEFECT)
+            clock.wake_after(faults.TRY_AGAIN_AFTER)
             steps = faults.failed_on(found if item.kind != "DesiredState" else None, error, now)
         del agenda.routine[item]
         if ready := state.requests.ready(steps, clock):

@@ -44,7 +44,7 @@ def live_claims(state: SystemState, key: Key, clock: Clock) -> list[tuple[Indexe
             if not desired.problems and standing(state, desired, key, claim, own) is Standing.LIVE:
                 distinct.setdefault((claim.present, values.canonical(claim.fields)), (desired, claim))
         known = state.desired_states.live_claims[key] = list(distinct.values()), own.until
-    clock.reached(known[1])
+    clock.wake_at(known[1])
     return list(known[0])
 
 

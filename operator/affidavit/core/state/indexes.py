@@ -9,7 +9,7 @@ from affidavit.contract.identity import Key
 from affidavit.contract.work import Work
 from affidavit.core.model.agenda import Clock, Timers, WorkItem
 from affidavit.core.model.desired_states import IndexedDesiredState
-from affidavit.core.model.effects import PATIENCE, Step
+from affidavit.core.model.effects import PATIENCE, Fetch, LiveRead, Step
 from affidavit.core.model.evidence import View
 from affidavit.core.model.inventory import Inventory
 from affidavit.core.model.pods import Job, Pod
@@ -200,7 +200,15 @@ class RequestLog:
         self.under_way: list[str] = []
 
     def read_within(self, key: str, seconds: float, clock: Clock) -> bool:
+        """The decision is made again when that read has aged."""
         return not clock.reached(self.last_done.get(key, -math.inf) + seconds)
+
+    def done_within(self, key: str, seconds: float, now: float) -> bool:
+        return now < self.last_done.get(key, -math.inf) + seconds
+
+    def look_first(self, key: str, seconds: float, now: float, *fetches: Fetch) -> list[Step]:
+        """No steps once the API server itself has been asked within that time. A watch may be behind."""
+        return [] if not fetches or self.done_within(key, seconds, now) else [Step(key, (LiveRead(fetches),))]
 
     def ready(self, steps: list[Step], clock: Clock) -> list[Step]:
         """Leaves out what is under way or failed a moment ago, so that one slow or refused write starves no other."""

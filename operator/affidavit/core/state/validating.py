@@ -27,7 +27,7 @@ def go_on(state: SystemState, clock: Clock, steps: float) -> None:
         except Exception as error:
             _end(state, state.desired_states[name], {}, as_problem(error))
         else:
-            clock.until = clock.now
+            clock.wake_after(0)
             return
 
 

@@ -142,7 +142,7 @@ class Situation:
         return _about(stuck[0].waits_for, stuck) if stuck else None
 
     def waiting_to_start(self) -> Why | None:
-        if authorised := [each for each in self._waiting() if each.phase == "Approved" or each.spec.mode != "Approve"]:
+        if authorised := [each for each in self._waiting() if each.phase == "Approved" or not each.needs_approval]:
             held_back = authorised[0].waits_for in ("Suspended", OUTSIDE_WINDOW)
             return _about(authorised[0].waits_for if held_back else "Progressing", authorised)
         return _about("AwaitingApproval", self._waiting())

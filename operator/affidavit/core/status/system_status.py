@@ -3,7 +3,6 @@
 from affidavit.api import names
 from affidavit.api.base import clip
 from affidavit.api.system import ExternalSystem, Hold, Source, SourceStatus
-from affidavit.api.times import parse_duration
 from affidavit.contract.wording import counted
 from affidavit.core.execution import making_room, writer_checks, writer_failures
 from affidavit.core.execution.holds import RunnerCapacity
@@ -12,7 +11,7 @@ from affidavit.core.model.agenda import Clock
 from affidavit.core.model.blockers import blocked_by
 from affidavit.core.model.conditions import Why, readiness, write_status
 from affidavit.core.model.effects import Fetch, LiveRead, Step, finalizer
-from affidavit.core.model.evidence import Unknown, trusted_read
+from affidavit.core.model.evidence import Unknown, strictest_age, trusted_read
 from affidavit.core.planning import freezing
 from affidavit.core.state import history
 from affidavit.core.state.system import SystemState
@@ -94,18 +93,13 @@ def _source(state: SystemState, system: ExternalSystem, source: Source, released
     floor = next((each.not_before for each in system.status.sources if each.name == source.name), None)
     if inventory and inventory.read and (released or inventory.went_back):
         floor = inventory.read.read_at
-    ages = [each.spec.evidence.max_age for each in state.policies.values() if source.name in each.spec.evidence.sources]
-    max_age = min(ages, key=parse_duration, default=None)
+    max_age = strictest_age(source.name, (each.spec.evidence for each in state.policies.values()))
     found = trusted_read(source.name, inventory, state.evidence.target, max_age, clock)
     if isinstance(found, Unknown):
         return SourceStatus(name=source.name, state=found.reason, message=clip(found.message), not_before=floor)
-    lacking = [each for each in found.read.coverage if each.state in ("Partial", "Failed")]
-    failed = found.read.target is None or all(each.state in ("Failed", "Excluded") for each in found.read.coverage)
-    coverage = "Failed" if failed else "Partial" if lacking else "Complete"
-    message = None
-    if coverage != "Complete":
-        cause = next((each.message for each in lacking if each.message), "it gives no target, coverage or cause")
-        message = clip(f"source {source.name}: {cause}")
+    coverage, cause = found.read.overall()
+    cause = cause or "it gives no target, coverage or cause"
+    message = None if coverage == "Complete" else clip(f"source {source.name}: {cause}")
     return SourceStatus(name=source.name, state=coverage, message=message, not_before=floor)
 
 

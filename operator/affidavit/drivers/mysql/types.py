@@ -105,6 +105,7 @@ class User(_OfAccount):
     binds_uid = True
     as_login = {"id": {"user": "{login}", "host": "%"}, "fields": {"login": True}}
     longest_login = 32
+    short_secret = True
     reseals = True
 
     def __init__(self, config: Config, secrets: list[str]) -> None:

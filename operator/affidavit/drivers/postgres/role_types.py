@@ -31,6 +31,7 @@ class Role(PostgresType):
     binds_uid = True
     makes_others = True  # its creator's membership
     as_login = {"id": {"role": "{login}"}, "fields": {"login": True}}
+    short_secret = True
     reseals = True
 
     def __init__(self, config: Config, secrets: list[str]) -> None:

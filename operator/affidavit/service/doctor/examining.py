@@ -16,7 +16,7 @@ _OF_RELEASES = {
     "CRDs": (of_release.crds, "they have every field"),
     "guards": (of_release.guards, "each is installed and bound"),
     "operator": (of_release.operator, "it runs"),
-    "archive": (of_release.archive, "the notary runs, if there is an archive"),
+    "archive": (of_release.archive, "the notary keeps up, if there is an archive"),
     "clocks": (of_release.clocks, "those of this machine, the operator and the nodes agree with the API server's"),
 }
 _OF_WORKSPACES = {

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from affidavit.api.base import Json
 from affidavit.api.names import among
+from affidavit.core.model.pods import Pod
 from affidavit.kube.client import Client
 from affidavit.kube.paths import path
 
@@ -51,12 +52,7 @@ def releases(client: Client) -> list[Release]:
     return [Release(each) for each, labels in selectors if labels.get("app.kubernetes.io/component") == "operator"]
 
 
-def why_not_ready(pod: Json) -> str | None:
+def why_not_ready(raw: Json) -> str | None:
     """What keeps a pod that is meant to run from running."""
-    status = pod.get("status", {})
-    for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
-        waiting = container.get("state", {}).get("waiting", {})
-        if waiting.get("reason") not in (None, "ContainerCreating", "PodInitializing"):
-            return f"{waiting['reason']}: {waiting.get('message', container['image'])}"
-    unplaced = (each for each in status.get("conditions", ()) if each.get("reason") == "Unschedulable")
-    return next((f"Unschedulable: {each.get('message')}" for each in unplaced), None)
+    why = None if (pod := Pod(raw)).over else pod.obstacle
+    return f"{why.reason}: {why.message}" if why else None

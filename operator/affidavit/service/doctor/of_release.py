@@ -10,6 +10,8 @@ import yaml
 
 from affidavit.api.base import Json
 from affidavit.api.times import parse_time
+from affidavit.contract.archiving import Published
+from affidavit.contract.wording import span
 from affidavit.core.model.inventory import CLOCK_SKEW
 from affidavit.kube.client import Client
 from affidavit.kube.paths import path, resource_path
@@ -18,6 +20,7 @@ from affidavit.service.installing import CHART
 
 OLDEST_KUBERNETES = (1, 31)
 
+_LONGEST_LAG = 180.0  # as in the alert AffidavitArchiveBehind
 _ADMISSION = "admissionregistration.k8s.io/v1"
 _AUTHORIZATION = "authorization.k8s.io/v1"
 _SYNCHRONISE = "synchronise that clock: terms end by it, and reads are dated by it"
@@ -98,7 +101,10 @@ def rights(client: Client, release: Release, namespace: str) -> Problems:
 def operator(client: Client, releases: Sequence[Release]) -> Problems:
     for release in releases:
         if not release.deployment["spec"]["replicas"] and not _renewed_lately(client, release):
-            yield Problem(f"no operator of release {release.name} runs", "start it: no term ends without it")
+            yield Problem(
+                f"no operator of release {release.name} runs",
+                "start it: without it, only terms that have a sleeper end",
+            )
         yield from _of_deployment(client, release.deployment)
 
 
@@ -114,9 +120,16 @@ def archive(client: Client, releases: Sequence[Release]) -> Problems:
             yield Problem(f"there is no Deployment {name}", INSTALL_AGAIN)
         elif problems := list(_of_deployment(client, deployment)):
             yield from problems
-        elif client.find(path("Lease", release.namespace, name)) is None:
+        elif lag := _lag(client.find(path("Lease", release.namespace, name))):
             mend = f"see why, most often the store's credentials: kubectl -n {release.namespace} logs deployment/{name}"
-            yield Problem(f"the notary {name} has written nothing to the archive", mend)
+            yield Problem(f"the notary {name} {lag}", mend)
+
+
+def _lag(lease: Json | None) -> str | None:
+    if (published := Published.on(lease) if lease else None) is None:
+        return "has written nothing to the archive"
+    behind = time.time() - published.kept_until
+    return f"is {span(behind)} behind" if behind > _LONGEST_LAG else None
 
 
 def _of_deployment(client: Client, deployment: Json) -> Problems:

@@ -1,20 +1,18 @@
 """The checks of one namespace that has ExternalSystems."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 
 from kubernetes.utils import parse_quantity
 
 from affidavit.api import names
-from affidavit.api.system import ExternalSystem
+from affidavit.api.system import ExternalSystem, Runner
+from affidavit.core.model import sandbox, shortages
 from affidavit.kube.paths import resource_path
 from affidavit.service.cluster import Cluster
 from affidavit.service.doctor.installation import Problem, Problems, why_not_ready
 
-_TAKEN_BY_AN_EXPIRE = {
-    *("pods", "count/pods", "count/jobs.batch", "configmaps", "count/configmaps", "count/proposals.affidavit.dev"),
-    *("cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory"),
-}
-_ROOM = {"cpu": "100m", "requests.cpu": "100m", "memory": "64Mi", "requests.memory": "64Mi", "limits.memory": "512Mi"}
+_MADE_FOR_AN_EXPIRE = ("pods", shortages.ALL_PODS, shortages.JOBS, *shortages.CONFIG_MAPS, shortages.PROPOSALS)
 
 
 def pods(cluster: Cluster, _: Sequence[ExternalSystem]) -> Problems:
@@ -27,14 +25,26 @@ def pods(cluster: Cluster, _: Sequence[ExternalSystem]) -> Problems:
             yield Problem(message, pulling if "Image" in cause.partition(":")[0] else other)
 
 
-def quotas(cluster: Cluster, _: Sequence[ExternalSystem]) -> Problems:
+def quotas(cluster: Cluster, systems: Sequence[ExternalSystem]) -> Problems:
+    needed = _room_for_an_expire(systems)
     for quota in cluster.client.list(resource_path("v1", "resourcequotas", cluster.namespace)):
         hard, used = (quota.get("status", {}).get(part, {}) for part in ("hard", "used"))
-        for name in sorted(_TAKEN_BY_AN_EXPIRE & hard.keys()):
-            if parse_quantity(used.get(name, 0)) + parse_quantity(_ROOM.get(name, 1)) > parse_quantity(hard[name]):
+        for name in sorted(needed.keys() & hard.keys()):
+            if parse_quantity(used.get(name, 0)) + needed[name] > parse_quantity(hard[name]):
                 where = f"quota {cluster.namespace}/{quota['metadata']['name']}"
                 mend = "raise it: ending a term takes a Proposal, a Job, a ConfigMap and a pod"
                 yield Problem(f"{where} has no room for a runner: {used.get(name)} of {hard[name]} {name}", mend)
+
+
+def _room_for_an_expire(systems: Sequence[ExternalSystem]) -> dict[str, Decimal]:
+    """By a quota's name for each resource: what the largest of these runners takes."""
+    needed = dict.fromkeys(_MADE_FOR_AN_EXPIRE, Decimal(1))
+    for system in systems:
+        resources = sandbox.resources((system.spec.runner or Runner()).resources, sandbox.RUNNER_CPU)
+        for prefix, part in (("", "requests"), ("requests.", "requests"), ("limits.", "limits")):
+            for name, amount in resources.get(part, {}).items():
+                needed[prefix + name] = max(needed.get(prefix + name, Decimal()), parse_quantity(amount))
+    return needed
 
 
 def sources(cluster: Cluster, systems: Sequence[ExternalSystem]) -> Problems:
