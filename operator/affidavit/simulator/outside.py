@@ -72,6 +72,8 @@ class Outside:
         """The error with which every change to a resource fails."""
         self.respell: Callable[[str], str] | None = None
         """How it spells the id of what it creates. It matches a request in either spelling, whatever the case."""
+        self.uid_of_new: str | None = None
+        """While set, what is created has this uid, and not one of its own."""
         self.has_accounts = False
         """A grant is refused without the account of its name, and goes when that does."""
         self.locked_out = False
@@ -166,7 +168,8 @@ class Outside:
             if before and self.respells and not idempotent:
                 error = "the name is taken"
             elif not before or not idempotent:
-                after = (*before, Thing(f"item-{len(self.log) + 1}", self.defaults | change.after, actor))
+                uid = self.uid_of_new or f"item-{len(self.log) + 1}"
+                after = (*before, Thing(uid, self.defaults | change.after, actor))
         elif before and not meant:
             error = None if change.precaution else "another item has taken its identity"
         elif change.operation == "Delete":

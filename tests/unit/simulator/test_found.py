@@ -43,6 +43,27 @@ def test_a_renamed_resource_is_taken_back_although_its_old_name_was_granted_agai
     assert set(sim.outside.things) == {grant("orders")}
 
 
+@pytest.mark.parametrize("joined", ["before", "during"])
+@pytest.mark.parametrize("duration", [20, 300], ids=["short", "with a sleeper"])
+def test_the_end_of_a_term_leaves_another_resource_that_has_the_same_uid(joined, duration):
+    """As where an API lists a member, under one number, in each of their teams."""
+    sim = Simulation()
+    sim.apply(system(), policy())
+    if joined == "before":
+        sim.outside.put(grant("standing"))
+        sim.outside.uid_of_new = sim.outside.things[grant("standing")][0].uid
+    sim.apply(desired("audit", "orders", duration=f"{duration}s"))
+    sim.settle()
+    if joined == "during":
+        sim.outside.uid_of_new = sim.outside.things[grant("orders")][0].uid
+        sim.outside.put(grant("standing"))
+        sim.read_now()
+    assert len(sim.outside.things) == 2 and len({each.uid for (each,) in sim.outside.things.values()}) == 1
+    sim.advance(duration + 120)
+    assert set(sim.outside.things) == {grant("standing")}
+    assert sim.condition("Proposal", sim.proposal(action="Apply")["metadata"]["name"], "Discharged")[0] == "True"
+
+
 def test_a_resource_that_is_renamed_after_its_extension_stays_until_the_later_end():
     sim = granted(desired("audit", "orders", duration="1m"), desired("audit", "orders", duration="3m"))
     sim.outside.rename(grant("orders"), grant("orders-old"))

@@ -110,4 +110,5 @@ def _uid(inventory: Inventory, key: Key, told: str | None) -> str | None:
     item = inventory.items.get(key) if key not in inventory.twins else None
     if told and (item is None or (item.uid != told and inventory.find(type_of(key), told))):
         return told
-    return item.uid if item else None
+    # A term would follow a uid that others have too, and take back what stood before it.
+    return item.uid if item and item.uid and len(inventory.find(type_of(key), item.uid)) == 1 else None

@@ -184,10 +184,9 @@ class Inventory:
             chosen.misshapen = frozenset(t for t, keys in shapes if t in types and keys != set(types[t].id_keys))
         return changed
 
-    def find(self, type_name: str, uid: str, *, hashed: bool = False) -> Key | None:
-        """The identity that an item has now."""
-        found = self._look_up(_by_uid_hash if hashed else _by_uid, f"{type_name}\0{uid}")
-        return found[-1] if found else None
+    def find(self, type_name: str, uid: str, *, hashed: bool = False) -> tuple[Key, ...]:
+        """The ids that have this uid. An API may give a member the same one in every team."""
+        return self._look_up(_by_uid_hash if hashed else _by_uid, f"{type_name}\0{uid}")
 
     def lookalikes(self, key: Key) -> list[Key]:
         """The items whose id is another spelling of this one."""

@@ -37,7 +37,7 @@ def changes(state: SystemState, granting: IndexedProposal, running: set[Key], cl
 
 def _undo(state: SystemState, granting: IndexedProposal, key: Key, clock: Clock) -> Change | None:
     # No hold would cover the id that it has now, so nothing would keep an extension from being revoked.
-    if key in granting.unconverged or key in granting.other_ids or spelling.renamed(state, granting, key):
+    if key in granting.unconverged or key in granting.other_ids or spelling.shares_uid(state, granting, key):
         return None
     end = granting.approved_end(key)
     aspects = terms.term_status(state, granting, key, Clock(end)).due

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from affidavit.api.record import hash_uid
 from affidavit.contract.identity import Key, type_of
 from affidavit.core.model.agenda import WorkItem
 from affidavit.core.model.inventory import Inventory
@@ -20,11 +21,26 @@ def _inventories(state: SystemState, proposal: IndexedProposal) -> Iterator[Inve
 
 def renamed(state: SystemState, proposal: IndexedProposal, key: Key) -> list[Key]:
     """The other ids under which a source last saw the uid that the Proposal recorded."""
-    if not (uid := proposal.uids.get(key)):
-        return []
-    hashed = bool(proposal.record and proposal.record.uid_hashes)
-    found = (each.find(type_of(key), uid, hashed=hashed) for each in _inventories(state, proposal))
-    return sorted({place for place in found if place and place != key})
+    places = sorted({place for each in _holders(state, proposal, key) if key not in each for place in each})
+    return [] if places and _removed_in_place(state, proposal, key) else places
+
+
+def _removed_in_place(state: SystemState, proposal: IndexedProposal, key: Key) -> bool:
+    """A read showed the uid under this very id, and a runner removed it there. What still has it is something else."""
+    later = (each for each in state.proposals.on(key) if each.moment > proposal.moment and each.result(key) == "Made")
+    changes = (each.changes[key] for each in later)
+    removed = [each.uid for each in changes if each.operation == "Delete" and each.uid and not each.precaution]
+    return proposal.uids[key] in (*removed, *map(hash_uid, removed))
+
+
+def shares_uid(state: SystemState, proposal: IndexedProposal, key: Key) -> bool:
+    """Whether a source last saw the recorded uid under any other id, be that a rename or not."""
+    return any(place != key for each in _holders(state, proposal, key) for place in each)
+
+
+def _holders(state: SystemState, proposal: IndexedProposal, key: Key) -> list[tuple[Key, ...]]:
+    uid, hashed = proposal.uids.get(key), bool(proposal.record and proposal.record.uid_hashes)
+    return [each.find(type_of(key), uid, hashed=hashed) for each in _inventories(state, proposal)] if uid else []
 
 
 def lookalikes(state: SystemState, proposal: IndexedProposal, key: Key) -> list[Key]:
