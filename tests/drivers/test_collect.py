@@ -17,6 +17,7 @@ from affidavit.kube import client as kube
 from affidavit.kube.access import from_text
 from affidavit.kube.client import ApiError, Client
 from affidavit.kube.paths import path
+from affidavit.kube.wire import APPLY
 from affidavit.testing.driving import hold
 from tests.support.apiserver import ApiServer
 from tests.support.running import exec_spec, server, shell
@@ -309,7 +310,8 @@ def test_the_client_pages_watches_and_keeps_preconditions(api, namespace):
         assert [len(page["items"]) for page in client.pages(maps, limit=2)] == [2, 2, 1]
         assert [each["metadata"]["name"] for each in client.list(maps, labels="odd=1")] == ["m1", "m3"]
         text = "line\u2028 separator\x85\x7f😀"
-        client.apply(first, {"apiVersion": "v1", "kind": "ConfigMap", "data": {"a": text}}, manager="test")
+        applied = {"apiVersion": "v1", "kind": "ConfigMap", "data": {"a": text}}
+        client.request("PATCH", first, applied, params={"fieldManager": "test"}, content_type=APPLY)
         for stale in (lambda: client.replace(first, made[0]), lambda: client.delete(first, uid="another")):
             with pytest.raises(ApiError) as refusal:
                 stale()

@@ -57,6 +57,11 @@ def among(name: str, globs: Iterable[str]) -> bool:
     return any(fnmatchcase(name, glob) for glob in globs)
 
 
+def latest_read(system: str, source: str) -> str:
+    """The Observation that a collector keeps up to date."""
+    return f"{system}.{source}"
+
+
 def source_account(system: str, source: str) -> str:
     """The ServiceAccount that may report as this source."""
     return f"affidavit.{system}.{source}"

@@ -15,6 +15,8 @@ CoverageState = Literal["Complete", "Partial", "Failed", "Excluded"]
 WorkState = Literal["Terminal", "Active", "Unknown"]
 
 MAX_ITEMS = 10_000
+CLOCK_SKEW = 30.0
+"""How far a source's clock may be from the operator's. A read that is dated further ahead is no evidence."""
 MAX_PAGES = 4096
 MAX_COVERAGE = 4096
 

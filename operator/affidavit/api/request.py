@@ -23,6 +23,9 @@ class OfferRef(Model):
     namespace: Label | None = None
     """Its namespace, if that is not the request's."""
 
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
 
 class RequestSpec(Model):
     model_config = must_hold(

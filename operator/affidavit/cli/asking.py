@@ -159,7 +159,7 @@ def result(request: AccessRequest | None, state: Progress) -> Json:
         "namespace": request and request.metadata.namespace,
         "name": request and request.metadata.name,
         "requester": request and request.requester,
-        "offer": request and f"{request.offer_namespace}/{request.spec.offer_ref.name}",
+        "offer": request and str(request.offer),
         "proposals": status.get("proposals", []),
         **{name: status.get(name) for name in kept},
     }

@@ -5,7 +5,6 @@ import logging
 import os
 import socket
 from collections.abc import Callable, Sequence
-from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -22,18 +21,12 @@ from affidavit.console.visitors import Door, Visitor
 from affidavit.kube import access
 from affidavit.kube.client import Client
 from affidavit.kube.listening import listen
+from affidavit.kube.proxies import is_loopback
 from affidavit.service.cluster import Cluster
 
 _THREADS = 16
 _FILE = click.Path(exists=True, dir_okay=False)
 _FOR_OIDC = ("url", "oidc_issuer", "oidc_client_id", "api_server")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def _origin(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
@@ -43,7 +36,7 @@ def _origin(_: click.Context, __: click.Parameter, given: str | None) -> str | N
     place = urlsplit(given.lower().rstrip("/"))
     if not place.hostname or place.path or place.query or place.username:
         raise click.BadParameter("give an address with no path, such as https://access.example.com")
-    if place.scheme != "https" and not (place.scheme == "http" and _is_loopback(place.hostname)):
+    if place.scheme != "https" and not (place.scheme == "http" and is_loopback(place.hostname)):
         raise click.BadParameter("it must begin with https://, or the sign-in could be read on its way")
     return f"{place.scheme}://{place.netloc.removesuffix(':443' if place.scheme == 'https' else ':80')}"
 
@@ -88,7 +81,7 @@ def command(cluster: Cluster | None, address: tuple[str, int], namespaces: Seque
         door = _oidc_door(flags)
         _serve(_listen(*address), flags["url"], door, namespaces)
         return
-    if not _is_loopback(address[0]):
+    if not is_loopback(address[0]):
         raise click.BadParameter("without OIDC it acts as you, so give an address of 127.0.0.1", param_hint="--listen")
     owner, server = Visitor.of(cluster.client), _listen(*address)
     host = f"[{address[0]}]" if ":" in address[0] else address[0]

@@ -3,7 +3,7 @@
 from affidavit.api import names
 from affidavit.api.kinds import KINDS
 from affidavit.cli.terminal import Failure
-from affidavit.manifests.files import suggestion
+from affidavit.contract.suggesting import suggestion
 
 _SPELLINGS = {word: name for name, kind in KINDS.items() for word in (name.lower(), kind.plural, *kind.short_names)}
 

@@ -31,7 +31,7 @@ def command(cluster: Cluster, everyones: bool, output: str | None) -> None:
 
 def _row(request: AccessRequest) -> tuple[object, ...]:
     state, left = access_requests.progress(request, time.time()), asking.time_left(request)
-    offer = f"{request.offer_namespace}/{request.spec.offer_ref.name}"
+    offer = str(request.offer)
     message = "" if state.outcome == "Granted" else asking.in_flags(state.message)
     left_in_words = None if left is None else asking.in_words(left)
     return (

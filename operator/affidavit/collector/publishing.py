@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from affidavit.api import names
 from affidavit.api.base import Json
-from affidavit.api.observation import MAX_PAGES
+from affidavit.api.observation import CLOCK_SKEW, MAX_PAGES
 from affidavit.api.times import parse_time
 from affidavit.collector.paging import Inventory, Page, encode
 from affidavit.kube.client import ApiError, Client
@@ -15,7 +15,6 @@ from affidavit.kube.paths import path
 
 log = logging.getLogger(__name__)
 
-MAX_AHEAD = 30.0  # a head dated further ahead is no evidence
 _HEAD_TRIES = 3
 _OF_FACTS = "facts-"
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
@@ -29,7 +28,7 @@ class Publisher:
         self._namespace = namespace
         self._system = system
         self._source = source
-        self._name = f"{system}.{source}"
+        self._name = names.latest_read(system, source)
         self._labels = {names.SYSTEM: system, names.SOURCE: source}
         self._head: Json | None = None
         self._published: set[str] = set()
@@ -134,7 +133,7 @@ class Publisher:
         text = self._head["spec"].get("readAt") if self._head else None
         read_at = parse_time(text) if text else 0.0
         # To follow a clock that once was a year ahead would make every read Stale for a year.
-        return read_at if read_at <= time.time() + MAX_AHEAD else 0.0
+        return read_at if read_at <= time.time() + CLOCK_SKEW else 0.0
 
     def _delete(self, name: str) -> None:
         try:

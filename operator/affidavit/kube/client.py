@@ -124,11 +124,6 @@ class Client:
         params = {"dryRun": "All" if dry_run else None}
         return self.request("PATCH", path, body, params=params, content_type=wire.MERGE_PATCH)
 
-    def apply(self, path: str, body: Json, *, manager: str, force: bool = False, dry_run: bool = False) -> Json:
-        """Server-side apply."""
-        params = {"fieldManager": manager, "force": "true" if force else None, "dryRun": "All" if dry_run else None}
-        return self.request("PATCH", path, body, params=params, content_type=wire.APPLY)
-
     def delete(self, path: str, *, uid: str | None = None, version: str | None = None, dry_run: bool = False) -> Json:
         """A `uid` or `version` that is not the object's raises status 409."""
         preconditions = {name: value for name, value in (("uid", uid), ("resourceVersion", version)) if value}

@@ -12,9 +12,9 @@ from affidavit.api.base import Json, Object
 from affidavit.api.crds import object_schema
 from affidavit.api.scalars import LABEL_PATTERN
 from affidavit.api.times import A_DURATION, A_TIME, TIME_PATTERN
+from affidavit.contract.suggesting import suggestion
 from affidavit.contract.types import Invalid, Path
 from affidavit.contract.values import brief, stored
-from affidavit.manifests.files import suggestion
 
 MAX_OBJECT = 1536 * 1024
 """etcd's default limit on a request."""

@@ -1,8 +1,7 @@
 """Users' files as text, and what is wrong at a place in one."""
 
-import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -82,10 +81,3 @@ def about(message: str, keys: Sequence[Key]) -> str:
     """One message for all the resources of an entry that it holds for."""
     more = f" and {len(keys) - 1:,} more" if len(keys) > 1 else ""
     return f"{message} ({show(keys[0])}{more})"
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """The end of a message about a name that is not among the known ones."""
-    by_case = {name.casefold(): name for name in known}
-    close = difflib.get_close_matches(word.casefold()[:200], by_case, n=1, cutoff=0.7)
-    return f"; did you mean {by_case[close[0]]}?" if close else ""

@@ -11,11 +11,12 @@ from typing import Generic, TypeVar
 from affidavit.api import names
 from affidavit.api.base import Object
 from affidavit.api.kinds import KINDS
+from affidavit.contract.suggesting import suggestion
 from affidavit.contract.types import Invalid
 from affidavit.contract.values import brief
 from affidavit.manifests.admission import admit
 from affidavit.manifests.documents import Document, parse
-from affidavit.manifests.files import MIB, Problem, Unusable, read_stream, read_text, suggestion
+from affidavit.manifests.files import MIB, Problem, Unusable, read_stream, read_text
 
 MAX_FILE = 32 * MIB
 SUFFIXES = (".yaml", ".yml", ".json")

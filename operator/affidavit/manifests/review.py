@@ -16,6 +16,7 @@ from affidavit.api.system import ExternalSystem
 from affidavit.contract import offer_checks
 from affidavit.contract.identity import Key, combinations, key_of, type_of
 from affidavit.contract.intent import Claim, Intent, disagreement, read_intent
+from affidavit.contract.suggesting import suggestion
 from affidavit.contract.types import Invalid, Path, Types
 from affidavit.contract.values import canonical
 from affidavit.core.model import policies, policy_checks
@@ -25,7 +26,7 @@ from affidavit.drivers import types_of
 from affidavit.manifests import self_service
 from affidavit.manifests.admission import admit, too_large_to_annotate
 from affidavit.manifests.documents import Document
-from affidavit.manifests.files import Problem, about, suggestion
+from affidavit.manifests.files import Problem, about
 from affidavit.manifests.packing import valid_name
 from affidavit.manifests.reader import Manifest, Manifests
 from affidavit.manifests.untyped import untyped

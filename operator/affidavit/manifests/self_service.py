@@ -26,12 +26,12 @@ def of_request(request: AccessRequest, offer: Offer | None, types: Types | None)
     if not request.requester:
         yield Invalid(("metadata",), f"give your own name in the annotation {names.REQUESTED_BY}")
     try:
-        if offer is None:
-            offers.check_recipient(request.spec.recipient) if request.spec.recipient else None
-            return
-        chosen = offers.choose(offer.spec, request.spec)
-        if types:
-            offers.fill(offer.spec, types, chosen, request)
+        if offer:
+            chosen = offers.choose(offer.spec, request.spec)
+            if types:
+                offers.fill(offer.spec, types, chosen, request)
+        elif request.spec.recipient:
+            offers.check_recipient(request.spec.recipient)
     except Invalid as problem:
         yield problem
 

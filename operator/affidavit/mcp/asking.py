@@ -110,7 +110,7 @@ class Asking:
         return results.Request(
             name=name,
             namespace=request.metadata.namespace,
-            offer=f"{request.offer_namespace}/{request.spec.offer_ref.name}",
+            offer=str(request.offer),
             phase=phase,
             reason=progress.reason,
             message=progress.message,

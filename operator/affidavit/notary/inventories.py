@@ -8,13 +8,13 @@ from typing import NamedTuple
 import orjson
 
 from affidavit.api.base import Json
+from affidavit.api.observation import CLOCK_SKEW
 from affidavit.api.policy import EvidenceSpec
 from affidavit.api.system import Source
 from affidavit.api.times import parse_duration, parse_time
 from affidavit.archive.contents import Contents, KeptSource
 from affidavit.archive.entries import digest, pack
 from affidavit.core.model.evidence import max_age
-from affidavit.core.model.inventory import CLOCK_SKEW
 from affidavit.notary.drafts import Draft, gap
 
 _PAGE_ITEMS = 1000

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
+from affidavit.api import names
 from affidavit.api.base import Json
 from affidavit.api.desired import DesiredState
 from affidavit.api.finding import Finding
@@ -64,7 +65,7 @@ def desired_states(cluster: Cluster, system: str, *, blocked: bool, after: str |
 def _read_at(cluster: Cluster, system: str, source: Source) -> str | None:
     # A collector's head has a known name, which spares fetching its pages.
     if source.mode == "Poll":
-        found = cluster.objects("Observation", None, f"metadata.name={system}.{source.name}")
+        found = cluster.objects("Observation", None, f"metadata.name={names.latest_read(system, source.name)}")
     else:
         found = cluster.objects("Observation", system)
     times = (each["spec"].get("readAt") for each in found if each["spec"]["source"] == source.name)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from affidavit.api.offer import Offer
 from affidavit.api.request import OfferRef
 from affidavit.api.scalars import LABEL_PATTERN
+from affidavit.contract.suggesting import suggestion
 from affidavit.contract.wording import safe
 from affidavit.kube.paths import path
-from affidavit.manifests.files import suggestion
 from affidavit.service.cluster import Cluster
 from affidavit.service.errors import InvalidRequest, unless_forbidden
 

@@ -53,7 +53,8 @@ def _raised(cluster: Cluster, name: str, deadline: float) -> int:
 
 def _answer(cluster: Cluster, system: str, source: Source, request: int, deadline: float) -> Answer:
     # A collector's head has a known name, which spares fetching its pages.
-    own = f"metadata.name={system}.{source.name}" if source.mode == "Poll" else f"spec.systemRef.name={system}"
+    latest = names.latest_read(system, source.name)
+    own = f"metadata.name={latest}" if source.mode == "Poll" else f"spec.systemRef.name={system}"
     for found in follow(cluster.client, cluster.path("Observation"), own, deadline):
         for raw in found:
             if raw["spec"]["source"] == source.name and (read_at := raw["spec"].get("readAt")):

@@ -8,10 +8,11 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 from affidavit.api.base import Json
 from affidavit.api.desired import MAX_RESOURCES
 from affidavit.api.system import ExternalSystem
+from affidavit.contract.suggesting import suggestion
 from affidavit.contract.types import Invalid, Types
 from affidavit.drivers import types_of
 from affidavit.manifests.admission import size_of
-from affidavit.manifests.files import MIB, Problem, Unusable, suggestion
+from affidavit.manifests.files import MIB, Problem, Unusable
 from affidavit.manifests.packing import desired_state, valid_name
 from affidavit.manifests.reader import read_manifests
 from affidavit.spreadsheets import dates

@@ -10,9 +10,10 @@ from affidavit.api.times import parse_duration, parse_time
 from affidavit.contract.identity import Key, combinations, key_of
 from affidavit.contract.intent import Claim, disagreement
 from affidavit.contract.rules import Asker, Rule, resource_variable
+from affidavit.contract.suggesting import suggestion
 from affidavit.contract.types import Invalid, ResourceType, Types
 from affidavit.contract.types import Path as Place
-from affidavit.manifests.files import Problem, about, suggestion
+from affidavit.manifests.files import Problem, about
 from affidavit.manifests.untyped import untyped
 from affidavit.spreadsheets.models import Draft, Model
 from affidavit.spreadsheets.settings import RuleTable, Settings

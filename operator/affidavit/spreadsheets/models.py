@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from affidavit.api.base import Json
 from affidavit.api.desired import ENDLESS, IS_ENDLESS
 from affidavit.api.times import format_duration, parse_duration
+from affidavit.contract.suggesting import suggestion
 from affidavit.contract.types import Path as Place
 from affidavit.contract.values import brief
-from affidavit.manifests.files import MIB, Problem, Unusable, read_text, suggestion
+from affidavit.manifests.files import MIB, Problem, Unusable, read_text
 from affidavit.spreadsheets import dates
 from affidavit.spreadsheets.assets import Asset, Row, column_key
 from affidavit.spreadsheets.patterns import Cells, Constant, Template, Text, Tree, Value

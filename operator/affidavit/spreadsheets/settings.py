@@ -9,10 +9,11 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from affidavit.api.scalars import Label
+from affidavit.contract.suggesting import suggestion
 from affidavit.contract.types import Invalid
 from affidavit.contract.types import Path as Place
 from affidavit.manifests.admission import complaints
-from affidavit.manifests.files import MIB, Problem, Unusable, read_text, suggestion
+from affidavit.manifests.files import MIB, Problem, Unusable, read_text
 
 FILE = "workspace.toml"
 _MAX_DEPTH = 64

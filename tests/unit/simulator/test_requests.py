@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from affidavit.api.times import parse_time
+from affidavit.contract.types import ResourceType
 from affidavit.core.planning import sealed
 from affidavit.core.requests import tending
 from affidavit.simulator.manifests import access_request, entry, grant, offer, policy, system
@@ -201,3 +202,19 @@ def play(seed):
 def test_under_faults_a_request_gets_one_login_whose_secret_works_and_which_goes_on_time():
     reached = {each for seed in range(60) for each in play(seed)}
     assert reached >= {*FAULTS, "restore", "delete", "extend"}
+
+
+@pytest.mark.parametrize(("short", "most"), [(True, 4), (False, 1)])
+def test_logins_share_a_pod_only_as_far_as_its_report_holds_their_secrets(short, most, monkeypatch):
+    monkeypatch.setattr(ResourceType, "short_secret", short)
+    sim = Simulation(types_of=types_with(may_respell=False))
+    sim.apply(system(driver="http", runner={"concurrency": 1}), policy())
+    sim.apply(offer(parameters=[], resources=[entry("{login}", sealed=True)]))
+    sim.settle()
+    requests = [f"inc-{number}" for number in range(9)]
+    for name in requests:
+        ask(sim, name)
+    sim.settle()
+    assert all(has_working_secret(sim, name) for name in requests)
+    pods = Counter(raw["status"]["execution"]["pod"] for raw in sim.proposals(action="Apply", phase="Verified"))
+    assert max(pods.values()) == most

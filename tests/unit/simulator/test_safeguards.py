@@ -65,7 +65,7 @@ def void_unless_shown(state, run, *args, real=results.outcome, **options):
     return found and found | {"void": found["unconverged"], "unseen": "", "other_ids": ""}
 
 
-def forgetting_sessions(state, run, real=undoing.revocation_runner):
+def forgetting_sessions(state, run, real=undoing.undo_runner):
     runner, types = real(state, run)
     blind = {name: copy.copy(kind) for name, kind in types.items()}
     for kind in blind.values():
@@ -128,7 +128,7 @@ FIXES = {
         "respelling",
     ),
     "the ending of sessions": (
-        [(undoing, "revocation_runner", forgetting_sessions)],
+        [(undoing, "undo_runner", forgetting_sessions)],
         "The record is true",
         "sessions drift",
     ),

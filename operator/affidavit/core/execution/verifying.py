@@ -3,6 +3,7 @@
 import math
 from typing import Literal
 
+from affidavit.api.observation import CLOCK_SKEW
 from affidavit.api.proposal import Phase
 from affidavit.api.record import Record, pack_uids
 from affidavit.api.system import MAX_HOLDS
@@ -14,7 +15,7 @@ from affidavit.core.model.agenda import Clock
 from affidavit.core.model.conditions import Fact, Why, fact
 from affidavit.core.model.effects import Step
 from affidavit.core.model.evidence import Observed, Unknown, View
-from affidavit.core.model.inventory import CLOCK_SKEW, Read
+from affidavit.core.model.inventory import Read
 from affidavit.core.model.lifecycle import move
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.state import history

@@ -6,16 +6,13 @@ from functools import cached_property
 from typing import Any, Literal
 
 from affidavit.api import record
-from affidavit.api.observation import ObservationSpec, WorkState
+from affidavit.api.observation import CLOCK_SKEW, ObservationSpec, WorkState
 from affidavit.api.times import parse_time
 from affidavit.contract.coverage import Scopes
 from affidavit.contract.facts import Facts, pack
 from affidavit.contract.identity import Key, folded, id_of, key_of, type_of
 from affidavit.contract.reading import NOTHING, Item
 from affidavit.contract.types import Types
-
-CLOCK_SKEW = 30.0
-"""How far a source's clock may be from the operator's."""
 
 _MAX_ALIKE = 64
 _NEW = None, False

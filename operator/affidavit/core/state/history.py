@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from affidavit.api.observation import CLOCK_SKEW
 from affidavit.api.policy import EvidenceSpec
 from affidavit.api.times import parse_duration, parse_time
 from affidavit.contract.changes import Change
@@ -11,7 +12,7 @@ from affidavit.contract.wording import FLAP_STARTS
 from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.model.conditions import Why
 from affidavit.core.model.evidence import View
-from affidavit.core.model.inventory import CLOCK_SKEW, Read
+from affidavit.core.model.inventory import Read
 from affidavit.core.model.proposals import IndexedProposal
 from affidavit.core.state.indexes import ProposalIndex
 from affidavit.core.state.system import SystemState

@@ -9,10 +9,10 @@ from importlib.metadata import version
 import yaml
 
 from affidavit.api.base import Json
+from affidavit.api.observation import CLOCK_SKEW
 from affidavit.api.times import parse_time
 from affidavit.contract.archiving import Published
 from affidavit.contract.wording import span
-from affidavit.core.model.inventory import CLOCK_SKEW
 from affidavit.kube.client import Client
 from affidavit.kube.paths import path, resource_path
 from affidavit.service.doctor.installation import INSTALL_AGAIN, Problem, Problems, Release, why_not_ready
