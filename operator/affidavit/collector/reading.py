@@ -38,7 +38,8 @@ class Reads:
     def read(self, request: ReadRequest, types: Types) -> Reading:
         source = request.source
         if source.secret_ref and not request.credentials:
-            return failure(types, f"the Secret {source.secret_ref.name} is missing or empty")
+            lacking = f"the Secret {source.secret_ref.name} is missing or empty"
+            return failure(types, f"{lacking}; a new one takes a minute or two to arrive")
         allowed = parse_duration(source.timeout) + GRACE
         late = failure(types, f"the read did not end within the source's timeout of {source.timeout}")
         # A second read beside a late one would share the driver's connections with it.

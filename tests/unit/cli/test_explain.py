@@ -247,3 +247,9 @@ def test_any_object_at_any_moment_of_a_troubled_history_has_an_explanation(seed,
             ready = past.condition(write.kind, write.name, "Ready")
             assert result["obstacle"] or write.kind != "DesiredState" or ready[0] == "True"
             affidavit("diff", "--all", exits=None, on=past)
+
+
+def test_a_name_of_another_kind_is_pointed_to(sim, affidavit):
+    auto(sim)
+    assert "did you mean externalsystem/shop?" in affidavit("explain", "shop", exits=2)
+    assert "did you mean" not in affidavit("explain", "nothing", exits=2)

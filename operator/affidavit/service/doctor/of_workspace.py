@@ -54,7 +54,8 @@ def sources(cluster: Cluster, systems: Sequence[ExternalSystem]) -> Problems:
         failing = [each for each in system.status.sources if each.state != "Complete"]
         for each in failing:
             moved = f"mend its Secret; or if the system has moved, {cluster.command('affidavit', 'retarget', name)}"
-            message = f"source {each.name} of {cluster.namespace}/{name} is {each.state}: {each.message or 'see why'}"
+            why = (each.message or "see why").removeprefix(f"source {each.name}: ")
+            message = f"source {each.name} of {cluster.namespace}/{name} is {each.state}: {why}"
             yield Problem(message, moved if each.state == "WrongTarget" else explain)
         if not (failing or system.status.writer_failure or (ready and ready.status == "True")):
             cause = ready.message if ready else "no operator has looked at it"

@@ -1,6 +1,7 @@
 """The first thing in an object's way, since when, who can clear it, and the command to run."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from affidavit.api.base import BlockedBy, Json
@@ -12,7 +13,7 @@ from affidavit.core.model.agenda import Clock, WorkItem
 from affidavit.core.state.store import NO_SYSTEM, Store
 from affidavit.kube.client import ApiError
 from affidavit.service.cluster import JUDGED, Cluster, store_of, system_of
-from affidavit.service.errors import ServiceError
+from affidavit.service.errors import NotFound, ServiceError
 from affidavit.service.explain import obstacles, remaining_access, remedies, self_service
 from affidavit.service.explain.trail import Link, Trail
 
@@ -47,7 +48,10 @@ class Explanation:
 
 
 def explain(cluster: Cluster, kind: str, name: str) -> Explanation:
-    raw = owner = cluster.get(kind, name)
+    try:
+        raw = owner = cluster.get(kind, name)
+    except NotFound as missing:
+        raise NotFound(f"{missing}{_namesake(cluster, name)}") from None
     if kind in ("Offer", "AccessRequest"):
         trail, notes = Trail(store_of(cluster.namespace, (), 0).system(NO_SYSTEM), Clock(time.time())), []
         if kind == "Offer":
@@ -61,6 +65,15 @@ def explain(cluster: Cluster, kind: str, name: str) -> Explanation:
     objects, hidden = _readable(cluster, system) if owner else ([], [])
     store = store_of(cluster.namespace, (*objects, raw), time.time())
     return explain_in(cluster, store, system, raw, sees_evidence="Observation" not in hidden)
+
+
+def _namesake(cluster: Cluster, name: str) -> str:
+    """People paste the name of a request or a Proposal without its kind."""
+    for kind in ("AccessRequest", "Proposal", "ExternalSystem", "ChangePolicy", "Offer", "Finding", "DesiredState"):
+        with suppress(NotFound, ApiError):
+            cluster.get(kind, name)
+            return f"; did you mean {kind.lower()}/{name}?"
+    return ""
 
 
 def explain_in(cluster: Cluster, store: Store, system: str, raw: Json, *, sees_evidence: bool) -> Explanation:
