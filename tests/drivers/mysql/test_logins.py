@@ -98,6 +98,7 @@ def test_ssl_modes(site):
 def test_the_target_outlives_a_restart_and_is_not_another_servers(flavour):
     with MySql(flavour) as first, MySql(flavour) as second:
         site, other = Site(first), Site(second)
+        first.sql("UPDATE mysql.proxies_priv SET `Timestamp` = `Timestamp` - INTERVAL 1 SECOND")  # never made at once
         target = site.driver.read().target
         first.restart()
         assert site.driver.read().target == target
