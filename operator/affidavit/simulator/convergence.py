@@ -35,7 +35,9 @@ def unfinished(history: History) -> Iterator[str]:
             yield f"{case.name} is {phase}: {raw.get('status', {}).get('message')}"
         elif raw["metadata"].get("finalizers") and not any(_may_last(history, key) for key in case.changes):
             yield f"{case.name} keeps its finalizer"
-    if [raw["metadata"].get("deletionTimestamp") for raw in sim.all("ExternalSystem")] != [None]:
+    deleted = [raw["metadata"].get("deletionTimestamp") for raw in sim.all("ExternalSystem")]
+    awaits_a_term = any(_may_last(history, key) for case in history.cases.values() for key in case.changes)
+    if deleted != [None] and not (deleted and awaits_a_term):
         yield "the ExternalSystem is still being replaced"
     for raw in sim.all("ExternalSystem"):
         holders = {hold["proposal"] for hold in raw.get("status", {}).get("holds", ())}

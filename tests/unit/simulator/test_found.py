@@ -299,3 +299,23 @@ def test_waiting_for_a_read_that_is_newer_than_the_system_costs_no_approval():
     sim.operator.start()
     sim.advance(10)
     assert sim.phases() == [("Apply", "Pending")]
+
+
+def test_a_duration_is_not_counted_from_a_repair_that_was_restored_before_its_grant():
+    sim = Simulation(restoring=True)
+    sim.apply(system(), policy())
+    sim.advance(300)
+    end = sim.now + 120
+    sim.apply(desired("audit", "orders", duration="2m"))
+    sim.advance(40)
+    sim.outside.remove(grant("orders"))
+    sim.advance(30)
+    first, _repair = sim.proposals()
+    del sim.server.objects["Proposal"][first["metadata"]["name"]]
+    sim.restore()
+    sim.advance(5)
+    sim.apply(first | {"metadata": {part: first["metadata"][part] for part in ("name", "annotations")}})
+    sim.advance(20)
+    assert grant("orders") in sim.outside.things and not sim.proposals(action="Extend")
+    sim.advance(end + 5 - sim.now)
+    assert not sim.outside.things

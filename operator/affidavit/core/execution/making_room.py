@@ -85,8 +85,10 @@ def _all_ran(state: SystemState, job: Job) -> bool:
 
 
 def _ran(proposal: IndexedProposal) -> bool:
-    """All that its pod can tell has been written down; or it is a cancelled sleeper, whose pod may be lost."""
-    return proposal.ended or bool(proposal.runner_ended_at) or proposal.waits_for == CANCELLED
+    """All that its pod can tell has been written down; or that pod may be lost, and would keep an Expire out."""
+    terminal = proposal.status.condition("RunnerTerminal")
+    lost = proposal.waits_for == CANCELLED or (terminal is not None and terminal.status == "Unknown")
+    return proposal.ended or bool(proposal.runner_ended_at) or lost
 
 
 def _waits(proposal: IndexedProposal) -> bool:

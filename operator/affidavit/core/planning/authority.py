@@ -53,7 +53,7 @@ def authorise(state: SystemState, subject: WorkItem, planned_changes: list[Plann
         mode = "Approve" if planned.escalation else capped(state, _mode(planned))
         if mode in _UNAPPROVED and not clock.reached(past.retry_at):
             planned.blocked = Why("Backoff", "the last attempt failed, and the next one waits")
-        elif restoring.may_lack_records(state, planned, clock):
+        elif restoring.may_lack_records(state, subject, planned, clock):
             planned.blocked = restoring.WAITING
         elif restoring.rests_on_restored_read(state, subject, planned, clock):
             planned.blocked = history.AWAITING_READ

@@ -246,3 +246,14 @@ def test_after_a_restart_a_term_that_is_due_does_not_wait_for_the_desired_states
     sim.advance(60)
     assert present(sim).keys() == {"lasting", "running"}
     assert row(sim, "due") == ("True", "True", "Expired")
+
+
+def test_the_job_of_a_sleeper_whose_pod_is_gone_makes_way_for_the_expiry():
+    sim = built_in(policy())
+    end = ask(sim, "a", 60)
+    refused = limit(sim, {JOBS: 1})
+    pod = sim.proposal(action="Expire", phase="Running")["status"]["execution"]["pod"]
+    sim.delete("Pod", pod, force=True)
+    sim.patch("Pod", pod, {"metadata": {"finalizers": None}})
+    sim.advance(end + 7 - sim.now, settle=False)
+    assert refused and not present(sim)
