@@ -319,3 +319,17 @@ def test_a_duration_is_not_counted_from_a_repair_that_was_restored_before_its_gr
     assert grant("orders") in sim.outside.things and not sim.proposals(action="Extend")
     sim.advance(end + 5 - sim.now)
     assert not sim.outside.things
+
+
+def test_an_update_that_is_no_longer_needed_is_superseded_although_no_policy_manages_another_field():
+    sim = Simulation()
+    shop = system()
+    shop["spec"]["types"][0]["fields"].append({"name": "scope"})
+    sim.outside.put(grant("orders"), level="read", scope="own")
+    wanted = entry("orders", fields={"level": "write", "scope": "all"})
+    sim.apply(shop, policy(mode="Approve", fields=["level"]), desired("audit", wanted))
+    sim.settle()
+    assert sim.phases() == [("Apply", "Pending")]
+    sim.outside.put(grant("orders"), level="write")
+    sim.advance(30)
+    assert sim.phases() == [("Apply", "Superseded")]

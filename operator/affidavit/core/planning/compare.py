@@ -181,7 +181,9 @@ class _Comparer:
                 continue
             policies = owners.of_field(name)
             if not policies:
-                self._note_unknown(key, Unknown("Unmanaged", f"no policy manages {name}"), name, wanted)
+                # Not undecided: no read would end that, and a Proposal that is no longer wanted would wait for ever.
+                unmanaged = Unknown("Unmanaged", f"no policy manages {name}")
+                self.result.differences.append(Difference.of(key, unmanaged, name, wanted))
             elif clash := tie(policies):
                 self.result.differences.append(Difference(key, "Conflict", name, wanted, message=clash))
             elif isinstance(found := self._view(key, policies[0]).value(key, kind, name, wanted), Unknown):
