@@ -26,15 +26,10 @@ def bare_job(stage: Stage) -> Series:
         "command": ["true"],
         "securityContext": sandbox.CONTAINER_SECURITY,
     }
-    pod = {
-        "restartPolicy": "Never",
-        "automountServiceAccountToken": False,
-        "securityContext": sandbox.POD_SECURITY,
-        "containers": [container],
-    }
+    pod = {"restartPolicy": "Never", "automountServiceAccountToken": False, "containers": [container]}
     samples = []
     for _ in range(stage.order.runs):
-        job = manifest("Job", f"bare-{secrets.token_hex(3)}", spec={"template": {"spec": pod}})
+        job = manifest("Job", f"bare-{secrets.token_hex(3)}", spec={"template": sandbox.template({}, pod, None)})
         stage.settle_for_pod()
         with stage.client.watch("Job", fieldSelector=f"metadata.name={job['metadata']['name']}") as jobs:
             began = time.time()
