@@ -66,7 +66,10 @@ def test_a_runner_whose_pod_cannot_start_is_found_while_the_term_runs(ns, fleet,
     ids=["jobs-and-configmaps", "pods"],  # Kubernetes keeps one ConfigMap of its own in each namespace
 )
 def test_a_term_ends_under_a_quota_that_its_grant_has_used_up(ns, fleet, hard):
+    # What is created while a new quota is first counted can be missed until the next recount, minutes later.
+    wait_for(lambda: ns.list("ConfigMap"), what="Kubernetes' own ConfigMap")
     ns.apply(manifest("ResourceQuota", "tight", spec={"hard": hard}))
+    wait_for(lambda: ns.get("ResourceQuota", "tight")["status"]["used"], what="the quota to be counted")
     fleet.start(fleet.policy(AUTO), fleet.desire("web", duration="1h"))
     ns.wait_condition("DesiredState", "web", "Granted")
     wait_for(lambda: ns.get("ResourceQuota", "tight")["status"]["used"] == hard, what="the quota to be used up")
