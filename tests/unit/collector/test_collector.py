@@ -137,7 +137,8 @@ def test_an_exception_is_failed_coverage_without_a_target_or_the_secret():
 
 def test_a_missing_secret_is_named_and_the_driver_is_not_called():
     head = read_with(lambda request: Reading("rack", []), secretRef={"name": "shop-reader"})
-    assert head.target is None and head.coverage[0].message.startswith("the Secret shop-reader is missing or empty")
+    message = "the Secret shop-reader is missing or empty; a new one takes a minute or two to arrive"
+    assert (head.target, head.coverage[0].message) == (None, message)
 
 
 def test_meanings_default_to_those_of_the_types():

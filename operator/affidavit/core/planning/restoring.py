@@ -17,7 +17,7 @@ _QUIET_FOR = 10.0
 def may_lack_records(state: SystemState, subject: WorkItem, planned: PlannedChange, clock: Clock) -> bool:
     """A prune may lack the DesiredState that claims it; a duration or a create, the Proposal that has made it."""
     # Once a duration has begun, a change has only its end, which may come from a later Proposal than the first.
-    desired = state.desired_states.get(subject.name) if subject.kind == "DesiredState" else None
+    desired = state.desired_states.named_by(subject)
     has_duration = planned.change.timed and desired is not None and desired.obj.spec.duration
     once_only = has_duration or not state.types[type_of(planned.key)].idempotent
     if state.system is None or not (planned.verb == "prune" or once_only):
