@@ -8,6 +8,7 @@ from affidavit.api import names
 from affidavit.core.performing import Reply
 from affidavit.simulator.manifests import desired, entry, grant, policy, system
 from affidavit.simulator.simulation import Simulation
+from affidavit.simulator.types import types_with
 
 
 def test_a_create_is_superseded_once_its_resource_exists_even_if_a_field_is_unknown():
@@ -44,16 +45,18 @@ def test_a_renamed_resource_is_taken_back_although_its_old_name_was_granted_agai
 
 
 @pytest.mark.parametrize("joined", ["before", "during"])
-@pytest.mark.parametrize("duration", [20, 300], ids=["short", "with a sleeper"])
-def test_the_end_of_a_term_leaves_another_resource_that_has_the_same_uid(joined, duration):
+@pytest.mark.parametrize("duration", [20, 300])
+@pytest.mark.parametrize("sleepers", [False, True])
+def test_the_end_of_a_term_leaves_another_resource_that_has_the_same_uid(joined, duration, sleepers):
     """As where an API lists a member, under one number, in each of their teams."""
-    sim = Simulation()
-    sim.apply(system(), policy())
+    sim = Simulation(types_of=types_with())
+    sim.apply(system(driver="http", runner={}) if sleepers else system(), policy())
     if joined == "before":
         sim.outside.put(grant("standing"))
         sim.outside.uid_of_new = sim.outside.things[grant("standing")][0].uid
     sim.apply(desired("audit", "orders", duration=f"{duration}s"))
     sim.settle()
+    assert any("notBefore" in raw["spec"] for raw in sim.proposals()) == sleepers
     if joined == "during":
         sim.outside.uid_of_new = sim.outside.things[grant("orders")][0].uid
         sim.outside.put(grant("standing"))

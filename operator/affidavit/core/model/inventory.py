@@ -228,7 +228,13 @@ class Inventory:
         for index in self._indexes.values():
             for key in changed:
                 index.replace(before[key][0], self.items.get(key))
-        return changed
+        return list(dict.fromkeys((*changed, *self._with_uids_of(changed))))
+
+    def _with_uids_of(self, keys: list[Key]) -> Iterator[Key]:
+        """A term must hear that another resource has its uid now, or would later take that one for its own, renamed."""
+        for token in (each for each in (_by_uid, _by_uid_hash) if each in self._indexes):
+            for item in filter(None, map(self.items.get, keys)):
+                yield from self._look_up(token, token(item) or "")
 
     def _difference(self, pages: list[Page]) -> Iterator[tuple[bool, Item]]:
         old, new = set(self._standing), set(pages)
